@@ -1,0 +1,123 @@
+//! A waiter's settings, and their validation.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::clock::micros;
+use crate::control::Settings;
+use crate::{Clock, Error, SystemClock, Waiter};
+
+/// Settings for a [`Waiter`]. Start with [`Waiter::builder`].
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let waiter = gpunap::Waiter::builder()
+///     .target_latency(Duration::from_micros(20))
+///     .max_latency(Duration::from_millis(5))
+///     .build()?;
+/// # Ok::<(), gpunap::Error>(())
+/// ```
+#[must_use]
+pub struct Builder {
+    target_latency: Option<Duration>,
+    max_latency: Duration,
+    sleep_fraction: f64,
+    warm_up: bool,
+    clock: Box<dyn Clock>,
+}
+
+impl Builder {
+    pub(crate) fn new() -> Self {
+        Self {
+            target_latency: None,
+            max_latency: Duration::from_millis(100),
+            sleep_fraction: 0.95,
+            warm_up: true,
+            clock: Box::new(SystemClock::new()),
+        }
+    }
+
+    /// The mean latency to hold, at the least CPU that holds it. From 1 µs to 10 s.
+    ///
+    /// Without a target, the waiter spends 3 µs of CPU to avoid 1 µs of latency.
+    pub fn target_latency(mut self, target: Duration) -> Self {
+        self.target_latency = Some(target);
+        self
+    }
+
+    /// The longest timed sleep, which bounds how late a wait can be when the work ends far sooner
+    /// than it used to. At least 10 µs; the default is 100 ms.
+    pub fn max_latency(mut self, limit: Duration) -> Self {
+        self.max_latency = limit;
+        self
+    }
+
+    /// The share of the predicted run time that the first sleep may cover. Above 0 and at most 1;
+    /// the default is 0.95.
+    pub fn sleep_fraction(mut self, fraction: f64) -> Self {
+        self.sleep_fraction = fraction;
+        self
+    }
+
+    /// Whether to submit a trivial piece of work on a private stream shortly before the end of a
+    /// long wait, so that your next launch does not run from cold caches. On by default.
+    ///
+    /// A profiler shows it as a memset of a few bytes. It is never waited for.
+    pub fn warm_up(mut self, on: bool) -> Self {
+        self.warm_up = on;
+        self
+    }
+
+    /// The clock to read and sleep on, in place of [`SystemClock`].
+    pub fn clock(mut self, clock: impl Clock + 'static) -> Self {
+        self.clock = Box::new(clock);
+        self
+    }
+
+    /// Builds the waiter.
+    ///
+    /// # Errors
+    /// [`Error::Setting`] if a setting is out of range.
+    pub fn build(self) -> Result<Waiter, Error> {
+        if let Some(target) = self.target_latency {
+            let allowed = Duration::from_micros(1)..=Duration::from_secs(10);
+            require(allowed.contains(&target), "target_latency", target, "from 1µs to 10s")?;
+        }
+        let (limit, fraction) = (self.max_latency, self.sleep_fraction);
+        require(limit >= Duration::from_micros(10), "max_latency", limit, "at least 10µs")?;
+        let is_share = fraction > 0.0 && fraction <= 1.0;
+        require(is_share, "sleep_fraction", fraction, "above 0 and at most 1")?;
+        Ok(self.assemble())
+    }
+
+    pub(crate) fn assemble(self) -> Waiter {
+        let settings = Settings {
+            target_latency: self.target_latency.map(micros),
+            max_latency: micros(self.max_latency),
+            sleep_fraction: self.sleep_fraction,
+            warm_up: self.warm_up,
+        };
+        Waiter::with(settings, self.clock)
+    }
+}
+
+fn require(
+    holds: bool,
+    name: &'static str,
+    value: impl fmt::Debug,
+    range: &'static str,
+) -> Result<(), Error> {
+    if holds { Ok(()) } else { Err(Error::Setting { name, value: format!("{value:?}"), range }) }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("target_latency", &self.target_latency)
+            .field("max_latency", &self.max_latency)
+            .field("sleep_fraction", &self.sleep_fraction)
+            .field("warm_up", &self.warm_up)
+            .finish_non_exhaustive()
+    }
+}

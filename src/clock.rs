@@ -1,0 +1,124 @@
+//! Time as the wait loop sees it: the system's, or one that a test moves by hand.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::{Canceller, sys};
+
+/// The host that a waiter runs on: its time, and its ways of passing time.
+pub trait Clock: Send {
+    /// Monotonic time since some fixed moment.
+    fn now(&self) -> Duration;
+
+    /// Gives up the CPU for about `length`.
+    ///
+    /// Waking late is expected, and is measured. Waking early is harmless. When a `canceller` is
+    /// given, the sleep should end soon after it [is pending](Canceller::is_pending).
+    fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>);
+
+    /// The pause between two polls of a spin that will last for `remaining`.
+    ///
+    /// A virtual clock must advance here, and may skip as far as the work's end.
+    fn spin(&mut self, remaining: Duration) {
+        let _ = remaining;
+        std::hint::spin_loop();
+    }
+
+    /// The CPU time that the calling thread has used, if it can be read to the microsecond.
+    fn cpu_time(&self) -> Option<Duration> {
+        None
+    }
+}
+
+/// The real clock, and the default.
+///
+/// On Linux it sleeps with the thread's timer slack at 1 ns, and puts the slack back afterwards.
+/// Elsewhere it uses [`std::thread::sleep`].
+#[derive(Clone, Debug)]
+pub struct SystemClock {
+    epoch: Instant,
+}
+
+impl SystemClock {
+    /// A clock that starts at zero now.
+    pub fn new() -> Self {
+        Self { epoch: Instant::now() }
+    }
+}
+
+impl Default for SystemClock {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Clock for SystemClock {
+    fn now(&self) -> Duration {
+        self.epoch.elapsed()
+    }
+
+    fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
+        sys::sleep(length, canceller.map(Canceller::word));
+    }
+
+    fn cpu_time(&self) -> Option<Duration> {
+        sys::thread_cpu_time()
+    }
+}
+
+/// A clock for tests, which moves only when it is slept on, spun on or advanced.
+///
+/// Sleeps end exactly on time, and a pause in a spin takes 1 µs. Clones share one time.
+///
+/// ```
+/// use gpunap::{Clock, ManualClock, Waiter, from_fn};
+/// use std::time::Duration;
+///
+/// let clock = ManualClock::new();
+/// let mut waiter = Waiter::builder().clock(clock.clone()).build()?;
+/// waiter.wait(from_fn(|| clock.now() >= Duration::from_secs(60)))?; // takes no real minute
+/// # Ok::<(), gpunap::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct ManualClock {
+    nanos: Arc<AtomicU64>,
+}
+
+impl ManualClock {
+    /// A clock that stands at zero.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Moves the time forward.
+    pub fn advance(&self, by: Duration) {
+        let by = u64::try_from(by.as_nanos()).unwrap_or(u64::MAX);
+        let add = |nanos: u64| Some(nanos.saturating_add(by));
+        let _ = self.nanos.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
+    }
+}
+
+impl Clock for ManualClock {
+    fn now(&self) -> Duration {
+        Duration::from_nanos(self.nanos.load(Ordering::Relaxed))
+    }
+
+    fn sleep(&mut self, length: Duration, _: Option<&Canceller>) {
+        self.advance(length);
+    }
+
+    fn spin(&mut self, _: Duration) {
+        self.advance(Duration::from_micros(1));
+    }
+}
+
+/// A duration in the controller's unit.
+pub(crate) fn micros(duration: Duration) -> f64 {
+    duration.as_secs() as f64 * 1e6 + f64::from(duration.subsec_nanos()) * 1e-3
+}
+
+/// The inverse of [`micros`], saturating at zero and at some centuries.
+pub(crate) fn duration(micros: f64) -> Duration {
+    Duration::from_nanos((micros * 1e3) as u64)
+}

@@ -1,0 +1,116 @@
+//! Work as the wait loop sees it: something to poll, which may offer more.
+
+use std::panic::Location;
+use std::time::Duration;
+
+use crate::key::Source;
+use crate::{Error, Key};
+
+/// Work whose end can be polled. Implement it for a backend of your own; for a closure, use
+/// [`from_fn`].
+pub trait Completion {
+    /// Whether the work is done. This should return at once.
+    ///
+    /// # Errors
+    /// Any error ends the wait, and nothing is learned from that wait.
+    fn poll(&mut self) -> Result<bool, Error>;
+
+    /// The key of a wait that was given none.
+    fn key(&self) -> Key<'_> {
+        Key::from("unnamed")
+    }
+
+    /// What the backend can do besides polling, if anything.
+    fn assist(&mut self) -> Option<&mut dyn Assist> {
+        None
+    }
+}
+
+/// The help that a device driver can give to a wait. Used only after a poll has missed.
+pub trait Assist {
+    /// Exercises the code that submits work, without waiting and without any effect on the work.
+    fn warm_up(&mut self);
+
+    /// Starts to measure, on the device, how long the work has left. Returns whether it did.
+    fn start_timer(&mut self) -> bool;
+
+    /// The time from [`start_timer`](Self::start_timer) until the work ended, once it has.
+    fn read_timer(&mut self) -> Option<Duration>;
+
+    /// Sleeps until the driver says that the work is done. Called only with the timer started,
+    /// which is how the waiter learns what blocking costs.
+    ///
+    /// # Errors
+    /// As for [`Completion::poll`].
+    fn block(&mut self) -> Result<(), Error>;
+}
+
+/// Anything that [`Waiter::wait`](crate::Waiter::wait) accepts: every [`Completion`] and, with the
+/// `cuda` feature, references to cudarc's streams and events, and raw handles.
+pub trait Waitable: sealed::Sealed {}
+
+pub(crate) mod sealed {
+    use super::{Completion, Error};
+
+    /// What the backends keep in a waiter from one wait to the next.
+    #[derive(Default)]
+    pub struct Backends {
+        #[cfg(feature = "cuda")]
+        pub(crate) cuda: crate::cuda::Kits,
+    }
+
+    /// Carries out a wait on the completion that it is lent.
+    pub type Wait<'a> = &'a mut dyn FnMut(&mut dyn Completion) -> Result<(), Error>;
+
+    pub trait Sealed {
+        /// Sets up whatever polling needs, calls `wait`, and puts everything back.
+        fn lend(self, backends: &mut Backends, wait: Wait<'_>) -> Result<(), Error>;
+    }
+}
+
+impl<C: Completion> Waitable for C {}
+
+impl<C: Completion> sealed::Sealed for C {
+    fn lend(mut self, _: &mut sealed::Backends, wait: sealed::Wait<'_>) -> Result<(), Error> {
+        wait(&mut self)
+    }
+}
+
+/// Work that is done when the closure returns `true`.
+///
+/// Without a key, it is keyed by the place in your source that called `from_fn`.
+///
+/// ```
+/// let worker = std::thread::spawn(|| 6 * 7);
+/// gpunap::Waiter::new().wait(gpunap::from_fn(|| worker.is_finished()))?;
+/// # Ok::<(), gpunap::Error>(())
+/// ```
+#[track_caller]
+pub fn from_fn(mut is_done: impl FnMut() -> bool) -> impl Completion {
+    Closure { poll: move || Ok(is_done()), site: Location::caller() }
+}
+
+/// Like [`from_fn`], for a closure that can fail. Its error ends the wait as [`Error::Poll`].
+#[track_caller]
+pub fn try_from_fn<E>(mut is_done: impl FnMut() -> Result<bool, E>) -> impl Completion
+where
+    E: Into<Box<dyn std::error::Error + Send + Sync>>,
+{
+    let poll = move || is_done().map_err(|error| Error::Poll(error.into()));
+    Closure { poll, site: Location::caller() }
+}
+
+struct Closure<F> {
+    poll: F,
+    site: &'static Location<'static>,
+}
+
+impl<F: FnMut() -> Result<bool, Error>> Completion for Closure<F> {
+    fn poll(&mut self) -> Result<bool, Error> {
+        (self.poll)()
+    }
+
+    fn key(&self) -> Key<'_> {
+        Key(Source::Site(self.site))
+    }
+}

@@ -1,0 +1,386 @@
+//! When one key's work will end, as a distribution.
+//!
+//! The next wait is taken to repeat one of the last [`HISTORY`] waits. Which one is a matter of
+//! its *lag*, the number of waits ago that it happened, and each lag has a weight that is learned
+//! from how well it has been predicting. Steady or random work keeps the weights even. Drift, or a
+//! jump to a new level, moves them to the shortest lags, and a cycle to multiples of its period.
+//!
+//! How closely it repeats is a matter of four *kinds* of end, whose weights are learned likewise:
+//! in the sample's *core*, which reaches to its nearest neighbours; in its wider *skirt*;
+//! *anywhere* sooner than the longest sample; or *beyond* all of them, in the curve's tail.
+//!
+//! A wait shows only a span that holds the end. The forecast itself says where in that span the
+//! end is likely to have been, and the sample is as blurred as that answer is uncertain. Blurred
+//! samples make the next wait arrive earlier, which sharpens them again.
+
+use super::curve::{Curve, tail_running};
+
+/// The longest cycle that can be learned. The work of each wait grows in proportion.
+const HISTORY: usize = 32;
+
+/// Each sample has two ends to its core and two to its skirt.
+pub(super) const EDGES: usize = 4 * HISTORY;
+
+/// The number of waits over which lag weights are averaged. Fewer follow a change sooner, but let
+/// chance pick favourites among the lags of random work.
+const LAG_MEMORY: f64 = 24.0;
+
+/// The share of weight that is spread evenly over the lags, so that no level is ever ruled out.
+const EVEN_SHARE: f64 = 0.1;
+
+/// The number of waits over which kind weights are averaged. Each surprise buys extra polls for a
+/// few times this long, and surprises much rarer than this are not guarded against.
+const KIND_MEMORY: f64 = 128.0;
+
+/// A skirt reaches at least this share of the run time to each side: about one step of a GPU's
+/// clock. It is what notices a small overrun before the next level up is due.
+const SKIRT_SHARE: f64 = 0.02;
+
+/// The least reach of a skirt, and the length of the tail's first stretch: about one short sleep.
+const SKIRT_MIN: f64 = 10.0;
+
+/// A core reaches at most this share of the run time, however far away its neighbours are.
+const CORE_SHARE: f64 = 0.25;
+
+/// The least reach of a core: the jitter of seeing an end at all.
+const CORE_MIN: f64 = 1.0;
+
+/// Waits that were already done are learned from later, in a batch. A longer run of them is cut
+/// short, which bounds that work but loses one's place in a cycle.
+const BACKLOG: usize = 8;
+
+const CORE: usize = 0;
+const SKIRT: usize = 1;
+const ANYWHERE: usize = 2;
+const BEYOND: usize = 3;
+
+/// Each kind keeps this weight, so that evidence can revive it. That of "anywhere" must be tiny:
+/// at 0.1% it would already break up the first sleep of a steady 50 ms kernel.
+const KIND_FLOOR: [f64; 4] = [0.05, 0.01, 1e-4, 0.003];
+
+/// The work ended after `miss`, and no later than `hit`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sighting {
+    pub miss: f64,
+    pub hit: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sample {
+    time: f64,
+    /// Half the width of an even spread with the same variance as our uncertainty about `time`.
+    blur: f64,
+    /// The distances to the two nearest samples that have been in the history with this one.
+    nearest: [f64; 2],
+    core: Span,
+    skirt: Span,
+}
+
+/// An even spread of unit mass.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    from: f64,
+    to: f64,
+    density: f64,
+}
+
+impl Span {
+    fn around(time: f64, reach: f64) -> Self {
+        let (from, to) = ((time - reach).max(0.0), time + reach);
+        Self { from, to, density: (to - from).recip() }
+    }
+}
+
+impl Sample {
+    /// Takes note of a neighbour, and returns whether it was one of the two nearest.
+    fn meet(&mut self, distance: f64) -> bool {
+        let [first, second] = self.nearest;
+        if distance < second {
+            self.nearest = [first.min(distance), first.max(distance)];
+        }
+        distance < second
+    }
+
+    fn shape(&mut self) {
+        let core = self.nearest[1].min(CORE_SHARE * self.time).max(self.blur).max(CORE_MIN);
+        self.core = Span::around(self.time, core);
+        self.skirt = Span::around(self.time, 3.0 * core + SKIRT_SHARE * self.time + SKIRT_MIN);
+    }
+
+    fn edge(&self, side: usize) -> f64 {
+        [self.core.from, self.core.to, self.skirt.from, self.skirt.to][side]
+    }
+}
+
+/// Where in a sighting the end was, and which parts of the forecast foresaw it.
+pub(super) struct Location {
+    pub time: f64,
+    blur: f64,
+    /// The chance that each lag, and each kind, is the one that came true.
+    lags: [f64; HISTORY],
+    kinds: [f64; 4],
+}
+
+/// The part of a forecast that lies within a sighting, with times counted from the miss.
+struct Overlap {
+    sighting: Sighting,
+    mass: f64,
+    first_moment: f64,
+    second_moment: f64,
+}
+
+impl Overlap {
+    /// Adds an even spread, and returns the mass that it has within the sighting.
+    fn add(&mut self, span: Span, weight: f64) -> f64 {
+        let Sighting { miss, hit } = self.sighting;
+        if span.to <= miss || span.from >= hit {
+            return 0.0;
+        }
+        let from = if span.from > miss { span.from - miss } else { 0.0 };
+        let to = if span.to < hit { span.to - miss } else { hit - miss };
+        let mass = weight * span.density * (to - from);
+        self.mass += mass;
+        self.first_moment += mass * (from + to) * 0.5;
+        self.second_moment += mass * (from * from + from * to + to * to) * (1.0 / 3.0);
+        mass
+    }
+}
+
+pub(super) struct Forecast {
+    /// A ring, in which the sample of wait `n` is at `n % HISTORY`.
+    samples: [Sample; HISTORY],
+    waits: usize,
+    /// Learned weights, latest wait first. They sum to one.
+    lags: [f64; HISTORY],
+    kinds: [f64; 4],
+    /// The end of the last skirt, where the tail begins.
+    horizon: f64,
+    /// The time of each edge, and `4 * sample + side`. Nearly sorted from the wait before.
+    edges: [(f64, usize); EDGES],
+    backlog: [f64; BACKLOG],
+    backlog_len: usize,
+}
+
+impl Default for Forecast {
+    fn default() -> Self {
+        Self {
+            samples: [Sample::default(); HISTORY],
+            waits: 0,
+            lags: [1.0 / HISTORY as f64; HISTORY],
+            kinds: [0.85, 0.1, 0.0, 0.05],
+            horizon: 0.0,
+            edges: std::array::from_fn(|edge| (0.0, edge)),
+            backlog: [0.0; BACKLOG],
+            backlog_len: 0,
+        }
+    }
+}
+
+impl Forecast {
+    pub fn already_done(&mut self, elapsed: f64) {
+        if let Some(place) = self.backlog.get_mut(self.backlog_len) {
+            *place = elapsed;
+            self.backlog_len += 1;
+        }
+    }
+
+    pub fn locate(&self, sighting: Sighting) -> Location {
+        // An exact time has no width, and so no mass, without this.
+        let Sighting { miss, hit } = sighting;
+        let hit = hit.max(miss * (1.0 + 1e-9) + 0.01);
+        let sighting = Sighting { miss, hit };
+        let mut overlap = Overlap { sighting, mass: 0.0, first_moment: 0.0, second_moment: 0.0 };
+        let (weights, kind) = (self.lag_weights(), self.kind_weights());
+        let (mut lags, mut kinds) = ([0.0; HISTORY], [0.0; 4]);
+        for lag in 0..self.len() {
+            let sample = &self.samples[self.place_of(lag)];
+            let core = overlap.add(sample.core, weights[lag] * kind[CORE]);
+            let skirt = overlap.add(sample.skirt, weights[lag] * kind[SKIRT]);
+            lags[lag] = core + skirt;
+            kinds[CORE] += core;
+            kinds[SKIRT] += skirt;
+        }
+        kinds[ANYWHERE] = overlap.add(self.anywhere(), kind[ANYWHERE]);
+        if hit > self.horizon {
+            let running = |time: f64| tail_running(time - self.horizon, self.tail_scale());
+            let from = miss.max(self.horizon);
+            let density = (running(from) - running(hit)) / (hit - from);
+            kinds[BEYOND] = overlap.add(Span { from, to: hit, density }, kind[BEYOND]);
+        }
+
+        let scale = overlap.mass.max(f64::MIN_POSITIVE).recip();
+        let mean = overlap.first_moment * scale;
+        let variance = (overlap.second_moment * scale - mean * mean).max(0.0);
+        Location {
+            time: miss + mean,
+            blur: (3.0 * variance).sqrt(),
+            lags: lags.map(|mass| mass * scale),
+            kinds: kinds.map(|mass| mass * scale),
+        }
+    }
+
+    /// Learns from a wait, by one step of online expectation-maximisation. Returns its likely end.
+    pub fn learn(&mut self, sighting: Sighting) -> f64 {
+        let end = self.locate(sighting);
+        if self.waits > 0 {
+            let explained = end.kinds[CORE] + end.kinds[SKIRT];
+            for (weight, chance) in self.lags.iter_mut().zip(end.lags) {
+                // The sum keeps a weight that is never right from decaying into denormals.
+                *weight += (chance - explained * *weight) * (1.0 / LAG_MEMORY) + 1e-12;
+            }
+            let rate = (self.waits as f64 + 4.0).min(KIND_MEMORY).recip();
+            for (weight, chance) in self.kinds.iter_mut().zip(end.kinds) {
+                *weight += (chance - *weight) * rate + 1e-12;
+            }
+        }
+        self.remember(&end);
+        end.time
+    }
+
+    fn remember(&mut self, end: &Location) {
+        let nearest = [f64::INFINITY; 2];
+        let mut new = Sample { time: end.time, blur: end.blur, nearest, ..Sample::default() };
+        let (place, len) = (self.waits % HISTORY, self.len());
+        let mut horizon = 0.0;
+        for (_, old) in self.samples[..len].iter_mut().enumerate().filter(|old| old.0 != place) {
+            let distance = (old.time - new.time).abs();
+            new.meet(distance);
+            if old.meet(distance) {
+                old.shape();
+            }
+            if old.skirt.to > horizon {
+                horizon = old.skirt.to;
+            }
+        }
+        new.shape();
+        self.horizon = new.skirt.to.max(horizon);
+        self.samples[place] = new;
+        self.waits = self.waits.checked_add(1).unwrap_or(HISTORY);
+    }
+
+    /// Draws the curve for the next wait.
+    pub fn draw(&mut self, curve: &mut Curve) {
+        for index in 0..std::mem::take(&mut self.backlog_len) {
+            self.learn(Sighting { miss: 0.0, hit: self.backlog[index] });
+        }
+        self.sort_edges();
+
+        let (weights, kind) = (self.lag_weights(), self.kind_weights());
+        let mut steps = [[0.0; 4]; HISTORY];
+        for (lag, weight) in weights.iter().enumerate().take(self.len()) {
+            let place = self.place_of(lag);
+            let core = weight * kind[CORE] * self.samples[place].core.density;
+            let skirt = weight * kind[SKIRT] * self.samples[place].skirt.density;
+            steps[place] = [core, -core, skirt, -skirt];
+        }
+        let steps = steps.as_flattened();
+        let (mut time, mut running) = (0.0, 1.0);
+        let mut density = kind[ANYWHERE] * self.anywhere().density;
+        let knots = self.edges[..4 * self.len()].iter().map(|&(next, edge)| {
+            running -= density * (next - time);
+            density += steps[edge];
+            time = next;
+            (time, running)
+        });
+        curve.set(knots, self.tail_scale());
+    }
+
+    /// An insertion sort, since little but the newest sample's edges is out of place.
+    fn sort_edges(&mut self) {
+        let count = 4 * self.len();
+        let edges = &mut self.edges[..count];
+        for next in 0..count {
+            let edge = edges[next].1;
+            let time = self.samples[edge / 4 % HISTORY].edge(edge % 4);
+            let mut hole = next;
+            while hole > 0 && edges[hole - 1].0 > time {
+                edges[hole] = edges[hole - 1];
+                hole -= 1;
+            }
+            edges[hole] = (time, edge);
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.waits.min(HISTORY)
+    }
+
+    fn place_of(&self, lag: usize) -> usize {
+        (self.waits - 1 - lag) % HISTORY
+    }
+
+    /// The weights in use. Those of the lags that exist sum to one.
+    fn lag_weights(&self) -> [f64; HISTORY] {
+        let mixed = self.lags.map(|weight| weight + EVEN_SHARE / HISTORY as f64);
+        let scale = mixed[..self.len()].iter().sum::<f64>().recip();
+        mixed.map(|weight| weight * scale)
+    }
+
+    fn kind_weights(&self) -> [f64; 4] {
+        if self.waits == 0 {
+            return [0.0, 0.0, 0.0, 1.0];
+        }
+        let floored: [f64; 4] = std::array::from_fn(|kind| self.kinds[kind].max(KIND_FLOOR[kind]));
+        let scale = floored.iter().sum::<f64>().recip();
+        floored.map(|weight| weight * scale)
+    }
+
+    fn anywhere(&self) -> Span {
+        Span { from: 0.0, to: self.horizon, density: self.horizon.max(SKIRT_MIN).recip() }
+    }
+
+    fn tail_scale(&self) -> f64 {
+        SKIRT_SHARE * self.horizon + SKIRT_MIN
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn taught(times: impl IntoIterator<Item = f64>) -> Forecast {
+        let mut forecast = Forecast::default();
+        for time in times {
+            forecast.learn(Sighting { miss: time, hit: time });
+        }
+        forecast
+    }
+
+    fn quantile(forecast: &mut Forecast, chance: f64) -> f64 {
+        let mut curve = Curve::default();
+        forecast.draw(&mut curve);
+        curve.when_ended(curve.at(0.0), chance)
+    }
+
+    #[test]
+    fn a_late_wake_up_is_not_learned_as_the_run_time() {
+        let mut forecast = taught([1000.0; 50]);
+        for _ in 0..50 {
+            forecast.learn(Sighting { miss: 950.0, hit: 1500.0 });
+        }
+        assert!((quantile(&mut forecast, 0.5) - 1000.0).abs() < 10.0);
+    }
+
+    #[test]
+    fn a_cycle_is_predicted_step_by_step() {
+        let cycle = [3000.0, 200.0, 200.0, 900.0, 40.0];
+        let mut forecast = taught(cycle.into_iter().cycle().take(200));
+        for time in cycle {
+            assert!((quantile(&mut forecast, 0.2) - time).abs() < 3.0);
+            assert!((quantile(&mut forecast, 0.8) - time).abs() < 3.0);
+            forecast.learn(Sighting { miss: time, hit: time });
+        }
+    }
+
+    #[test]
+    fn a_ramp_is_followed_from_its_latest_waits() {
+        let mut forecast = taught((0..300).map(|wait| 1000.0 + 5.0 * f64::from(wait)));
+        assert!((quantile(&mut forecast, 0.5) - 2500.0).abs() < 15.0);
+    }
+
+    #[test]
+    fn one_spike_leaves_the_median_alone() {
+        let mut forecast = taught([70.0; 60].into_iter().chain([90e3]));
+        assert!((quantile(&mut forecast, 0.5) - 70.0).abs() < 2.0);
+    }
+}

@@ -1,0 +1,69 @@
+//! Whether to leave the rest of a wait to the driver's blocking wait.
+//!
+//! The schedule is played forward along the curve, and at each poll the expected cost so far is
+//! added to that of blocking from there on. The cheapest of those points is when to hand over.
+
+use super::curve::Point;
+use super::host::is_nap;
+use super::schedule::{Pace, Schedule, Step};
+
+/// Polling is played forward until no more than this share of the work is still running. What it
+/// would do after that hardly matters yet, and is looked at if the wait gets there.
+const NEGLIGIBLE: f64 = 0.02;
+
+/// A bound on the work of one review. Cutting it short errs towards blocking.
+const MAX_STEPS: usize = 400;
+
+pub(super) enum Verdict {
+    Block,
+    /// Poll, and review the matter again at this time.
+    PollUntil(f64),
+}
+
+/// The cost of blocking from `now` on. It is priced by the whole length of the wait, since the core
+/// is no warmer for having slept the first part on a timer.
+pub(super) fn block_cost(schedule: &Schedule<'_>, now: Point, pace: Pace) -> f64 {
+    let end = schedule.curve.when_ended(now, 0.5);
+    let goes_cold = !pace.went_cold && !is_nap(end - now.time);
+    let chill = if goes_cold { schedule.terms.chill } else { 0.0 };
+    schedule.host.block_cost(end, schedule.terms.price) + chill
+}
+
+pub(super) fn review(schedule: &Schedule<'_>, start: Point, mut pace: Pace) -> Verdict {
+    let mut best = (start.running * block_cost(schedule, start, pace), Verdict::Block);
+    let (mut now, mut spent) = (start, 0.0);
+    for _ in 0..MAX_STEPS {
+        let next = match schedule.step(now, pace) {
+            Step::Sleep { length } => {
+                let cost = schedule.host.sleep_cost(length, pace.drowsy);
+                let next = schedule.curve.at(now.time + length + cost.late);
+                let goes_cold = !pace.went_cold && !is_nap(length);
+                let chill = if goes_cold { schedule.terms.chill } else { 0.0 };
+                spent += now.running * (cost.cpu + chill);
+                spent += schedule.terms.price * now.overdue(next);
+                pace.slept(length);
+                next
+            }
+            Step::Spin { until } => {
+                let next = schedule.curve.at(until);
+                spent += next.area - now.area;
+                next
+            }
+            // A warm-up is free here, since blocking pays as much in its next, cold launch.
+            _ => {
+                pace.cold_for = 0.0;
+                continue;
+            }
+        };
+        let total = spent + next.running * block_cost(schedule, next, pace);
+        if total < best.0 {
+            // Real wake-ups scatter, so the review is due from halfway through the last step.
+            best = (total, Verdict::PollUntil((now.time + next.time) / 2.0));
+        }
+        if spent >= best.0 || next.running <= NEGLIGIBLE * start.running {
+            break;
+        }
+        now = next;
+    }
+    best.1
+}

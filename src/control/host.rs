@@ -1,0 +1,272 @@
+//! What sleeping, warming up and blocking cost on this machine.
+//!
+//! All three depend on the length of the sleep, so each is kept in *bands* of an octave. A band
+//! starts from a prior, and returns to it when it has not been measured for long. A way of waiting
+//! that was once found bad is therefore tried again, at a small share of what waiting costs anyway.
+
+use super::recent::Recent;
+
+/// The longest sleep that leaves the core warm and is cheap to wake from. Hypervisors and idle
+/// governors poll through about 200 µs; past that, a sleep costs three times the CPU and wakes six
+/// times later.
+pub(super) const NAP: f64 = 150.0;
+
+/// For this many naps after a longer sleep, the host is *drowsy*: it has stopped polling, and a nap
+/// costs about as much as a long sleep.
+pub(super) const DROWSY_NAPS: u8 = 4;
+
+const BANDS: usize = 14;
+/// The upper edge of the first band. Chosen so that [`NAP`] lies just inside an edge.
+const FIRST_EDGE: f64 = 20.0;
+const NAP_BANDS: usize = 4;
+
+/// A band's own figures are used from this many sleeps on, which makes their median robust.
+const ENOUGH: usize = 3;
+
+/// A finding is forgotten once waiting has cost this many times what it would cost to test it
+/// again. Testing thus adds about one part in this many.
+const SLEEP_PATIENCE: f64 = 60.0;
+const BLOCK_PATIENCE: f64 = 300.0;
+
+/// Even a cheap finding is kept while this much cost is paid: some hundreds of waits.
+const MIN_MEMORY: f64 = 30e3;
+
+fn band_of(length: f64) -> usize {
+    let edges = (length * (1.0 / FIRST_EDGE)) as u64;
+    ((u64::BITS - edges.leading_zeros()) as usize).min(BANDS - 1)
+}
+
+fn upper_edge(band: usize) -> f64 {
+    if band + 1 == BANDS { f64::INFINITY } else { FIRST_EDGE * (1_u32 << band) as f64 }
+}
+
+/// What to expect of a sleep.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct SleepCost {
+    /// How late it usually wakes.
+    pub late: f64,
+    /// How late it wakes on a bad day: about one time in eight.
+    pub very_late: f64,
+    pub cpu: f64,
+}
+
+/// A sleep that fits a schedule.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Fit {
+    pub length: f64,
+    pub cost: SleepCost,
+}
+
+#[derive(Clone, Default)]
+struct SleepBand {
+    prior: SleepCost,
+    learned: SleepCost,
+    lateness: Recent<16>,
+    cpu: Recent<8>,
+    sleeps: u32,
+    expires: f64,
+}
+
+impl SleepBand {
+    /// The prior is a fit to a virtual machine, where sleeps cost more than on bare metal.
+    fn new(length: f64) -> Self {
+        let millis = length / 1e3;
+        let (late, cpu) = if length < NAP {
+            (5.0, 6.0)
+        } else {
+            (55.0 * millis.min(30.0).powf(0.4), 22.0 * millis.min(30.0).powf(0.45))
+        };
+        Self::with_prior(SleepCost { late, very_late: 1.4 * late, cpu })
+    }
+
+    fn with_prior(prior: SleepCost) -> Self {
+        Self { prior, learned: prior, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct BlockBand {
+    late: f64,
+    cpu: f64,
+    blocks: f64,
+    expires: f64,
+}
+
+pub(super) struct Host {
+    /// The bands in order, and then those of naps again for a drowsy host.
+    sleeps: [SleepBand; BANDS + NAP_BANDS],
+    /// How far the last two sleeps woke beyond all reason. If both did, the timer is coarse, and
+    /// that holds for the bands that have not been measured too.
+    excess: [f64; 2],
+    excess_expires: f64,
+    warm_ups: [Recent<8>; BANDS],
+    blocks: [BlockBand; BANDS],
+    /// The cost of all waits so far, which is the clock that findings expire by.
+    paid: f64,
+    /// How many more naps the host will be drowsy for.
+    pub drowsy: u8,
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self {
+            sleeps: std::array::from_fn(|band| {
+                SleepBand::new(0.7 * FIRST_EDGE * f64::from(1_u32 << (band % BANDS)))
+            }),
+            excess: [0.0; 2],
+            excess_expires: 0.0,
+            warm_ups: Default::default(),
+            blocks: Default::default(),
+            paid: 0.0,
+            drowsy: 0,
+        }
+    }
+}
+
+/// How drowsy the host is after a sleep.
+pub(super) fn drowsy_after(drowsy: u8, length: f64) -> u8 {
+    if is_nap(length) { drowsy.saturating_sub(1) } else { DROWSY_NAPS }
+}
+
+pub(super) fn is_nap(length: f64) -> bool {
+    band_of(length) < NAP_BANDS
+}
+
+fn index_of(band: usize, drowsy: u8) -> usize {
+    if drowsy > 0 && band < NAP_BANDS { BANDS + band } else { band }
+}
+
+impl Host {
+    pub fn pay(&mut self, cost: f64) {
+        self.paid += cost;
+    }
+
+    pub fn paid(&self) -> f64 {
+        self.paid
+    }
+
+    pub fn sleep_cost(&self, length: f64, drowsy: u8) -> SleepCost {
+        self.band_cost(band_of(length), drowsy)
+    }
+
+    fn band_cost(&self, band: usize, drowsy: u8) -> SleepCost {
+        let band = &self.sleeps[index_of(band, drowsy)];
+        if band.lateness.len() >= ENOUGH && self.paid < band.expires {
+            return band.learned;
+        }
+        let [first, second] = self.excess;
+        let mut cost = band.prior;
+        if first.min(second) > 0.0 && self.paid < self.excess_expires {
+            cost.late += first.min(second);
+            cost.very_late += first.max(second);
+        }
+        cost
+    }
+
+    /// The longest sleep that usually ends within `aim`, and on a bad day within `limit`.
+    pub fn fit(&self, aim: f64, limit: f64, drowsy: u8) -> Option<Fit> {
+        (0..=band_of(aim)).rev().find_map(|band| {
+            let cost = self.band_cost(band, drowsy);
+            let length = (aim - cost.late).min(limit - cost.very_late).min(upper_edge(band) - 1.0);
+            let lower_edge = band.checked_sub(1).map_or(1.0, upper_edge);
+            (length >= lower_edge).then_some(Fit { length, cost })
+        })
+    }
+
+    /// Whether to measure a sleep's CPU. That takes two system calls, so it is done sparingly.
+    pub fn wants_cpu_time(&self, length: f64) -> bool {
+        let band = &self.sleeps[index_of(band_of(length), self.drowsy)];
+        band.cpu.len() < ENOUGH || band.sleeps.is_multiple_of(7)
+    }
+
+    /// Learns from a sleep, and returns the CPU that it is taken to have cost.
+    pub fn slept(&mut self, length: f64, lasted: f64, cpu: Option<f64>, price: f64) -> f64 {
+        let band = &mut self.sleeps[index_of(band_of(length), self.drowsy)];
+        self.drowsy = drowsy_after(self.drowsy, length);
+        let late = lasted - length;
+        // A signal or a cancel cut it short. The margin is for rounding to nanoseconds.
+        if late < -0.01 {
+            return band.learned.cpu;
+        }
+        if self.paid >= band.expires {
+            *band = SleepBand::with_prior(band.prior);
+        }
+        band.sleeps = band.sleeps.wrapping_add(1);
+        band.lateness.push(late.max(0.0));
+        let usual = band.lateness.quantile(0.5);
+        band.learned.late = usual;
+        // No margin worth its CPU avoids the rare, huge delay of being descheduled.
+        band.learned.very_late = band.lateness.quantile(0.92).min(2.0 * usual + 10.0);
+        if let Some(cpu) = cpu {
+            band.cpu.push(cpu);
+            band.learned.cpu = band.cpu.quantile(0.5).max(1.0);
+        }
+        let memory = |late: f64| self.paid + MIN_MEMORY + SLEEP_PATIENCE * price * late;
+        band.expires = memory(usual);
+        self.excess = [late - 3.0 * band.prior.late, self.excess[0]];
+        self.excess_expires = memory(self.excess[0].max(self.excess[1]));
+        band.learned.cpu
+    }
+
+    /// How long a warm-up takes after a sleep of this length.
+    pub fn warm_up_time(&self, slept: f64) -> f64 {
+        let times = &self.warm_ups[band_of(slept)];
+        // The first one also creates a stream, and is no guide.
+        if times.len() < 2 { (slept / 150.0).clamp(5.0, 60.0) } else { times.quantile(0.5) }
+    }
+
+    pub fn warmed(&mut self, slept: f64, took: f64) {
+        self.warm_ups[band_of(slept)].push(took);
+    }
+
+    /// The cost of blocking through a wait of this length. A longer wait is taken to be no cheaper
+    /// than a shorter one, and the prior is a desktop's, so that blocking gets its trial.
+    pub fn block_cost(&self, length: f64, price: f64) -> f64 {
+        let known = self.blocks[..=band_of(length)].iter().rfind(|band| self.paid < band.expires);
+        known.map_or(15.0 + price * 35.0, |band| band.cpu + price * band.late)
+    }
+
+    pub fn blocked(&mut self, length: f64, late: f64, cpu: Option<f64>, price: f64) {
+        let band = &mut self.blocks[band_of(length)];
+        band.blocks = if self.paid < band.expires { (band.blocks + 1.0).min(16.0) } else { 1.0 };
+        band.late += (late - band.late) / band.blocks;
+        band.cpu += (cpu.unwrap_or(15.0) - band.cpu) / band.blocks;
+        band.expires = self.paid + MIN_MEMORY + BLOCK_PATIENCE * (band.cpu + price * band.late);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sleep_is_shortened_by_how_late_its_length_wakes() {
+        let mut host = Host::default();
+        for _ in 0..5 {
+            host.slept(5000.0, 5300.0, Some(40.0), 3.0);
+        }
+        let fit = host.fit(5000.0, 5000.0, 0).unwrap();
+        assert_eq!((fit.length, fit.cost.cpu), (4700.0, 40.0));
+    }
+
+    #[test]
+    fn one_hiccup_is_not_a_coarse_timer_but_two_are_until_they_expire() {
+        let mut host = Host::default();
+        host.slept(100.0, 9000.0, None, 3.0);
+        assert!(host.fit(1000.0, 1000.0, 0).is_some());
+        host.slept(100.0, 15000.0, None, 3.0);
+        assert!(host.fit(1000.0, 1000.0, 0).is_none());
+        host.pay(1e7);
+        assert!(host.fit(1000.0, 1000.0, 0).is_some());
+    }
+
+    #[test]
+    fn a_sleep_cut_short_teaches_nothing() {
+        let mut host = Host::default();
+        let before = host.sleep_cost(5000.0, 0).late;
+        for _ in 0..5 {
+            host.slept(5000.0, 100.0, None, 3.0);
+        }
+        assert_eq!(host.sleep_cost(5000.0, 0).late, before);
+    }
+}

@@ -1,0 +1,174 @@
+//! The controller: time goes in, decisions come out. It reads no clock and never sleeps.
+//!
+//! It minimises the *cost* of a wait: CPU time, plus latency at a *price*. All times are
+//! microseconds in `f64`, and within a wait they count from its *origin*, the launch.
+//!
+//! - A key's [`forecast`] turns its recent waits into a [`curve`]: the chance that the work is
+//!   still running at each moment.
+//! - The [`host`] model knows how late each length of sleep wakes, and what it costs.
+//! - The [`schedule`] combines the two into the next step, and [`handover`] plays the schedule
+//!   forward to see whether the driver's blocking wait would be cheaper.
+//! - A sleep longer than a *nap* leaves the core *cold*. The schedule cures that for the driver's
+//!   code with a warm-up; what it does to the caller's code is the *chill*, which [`turnaround`]
+//!   measures.
+//! - [`price`] is the feedback loop that holds a latency target.
+
+mod curve;
+mod forecast;
+mod handover;
+mod host;
+mod price;
+mod recent;
+mod run;
+mod schedule;
+mod turnaround;
+
+use forecast::{Forecast, Sighting};
+use host::Host;
+use price::Price;
+use turnaround::Turnaround;
+
+pub(crate) use run::{Activity, Outcome, Run, Start};
+pub(crate) use schedule::Step;
+
+/// An end that is known to within this many microseconds counts as seen, not inferred.
+const EXACT: f64 = 3.0;
+
+/// How far a device time may fall outside what the polls showed, and still be believed. Beyond
+/// that, the timer's start was held up behind other work.
+const TIMER_TOLERANCE: f64 = 30.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub target_latency: Option<f64>,
+    pub max_latency: f64,
+    pub sleep_fraction: f64,
+    pub warm_up: bool,
+}
+
+/// What has been learned about one key.
+#[derive(Default)]
+pub(crate) struct Model {
+    forecast: Forecast,
+    turnaround: Turnaround,
+    /// The mean cost of recent waits, or `None` if the last one blocked.
+    polling_cost: Option<f64>,
+    /// How long after an expected run time the end is seen.
+    expected_lag: f64,
+}
+
+impl Model {
+    /// Notes a wait whose first poll hit.
+    pub fn already_done(&mut self, elapsed: f64) {
+        self.forecast.already_done(elapsed);
+    }
+}
+
+/// What a finished wait is believed to have been.
+pub(crate) struct Assessment {
+    pub run_time: f64,
+    pub latency: f64,
+    pub is_estimate: bool,
+}
+
+/// What has been learned about the machine, and is shared by all keys.
+pub(crate) struct Controller {
+    settings: Settings,
+    host: Host,
+    price: Price,
+    /// How long after the device's own time for the end a poll first hits.
+    timer_lag: f64,
+    /// The current wait's curve, kept for its allocation.
+    curve: curve::Curve,
+}
+
+impl Controller {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            host: Host::default(),
+            price: Price::new(settings.target_latency),
+            // As measured on an H100; it is learned from there.
+            timer_lag: 5.0,
+            curve: curve::Curve::default(),
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Plans a wait whose first poll missed.
+    pub fn plan<'a>(&'a mut self, model: &'a mut Model, start: Start) -> Run<'a> {
+        match start.expected {
+            Some(run_time) => self.curve.set_certain((run_time + model.expected_lag).max(0.0)),
+            None => model.forecast.draw(&mut self.curve),
+        }
+        Run::new(&self.settings, self.price.get(), &self.curve, &mut self.host, model, start)
+    }
+
+    /// What [`learn`](Self::learn) would make of a wait.
+    pub fn assess(&self, model: &Model, outcome: &Outcome) -> Assessment {
+        let sighting = self.sighting(outcome);
+        Self::assessment(model, outcome, sighting, model.forecast.locate(sighting).time)
+    }
+
+    /// Learns from a finished wait.
+    pub fn learn(&mut self, model: &mut Model, outcome: &Outcome) -> Assessment {
+        let sighting = self.sighting(outcome);
+        let end = model.forecast.learn(sighting);
+        let wait = Self::assessment(model, outcome, sighting, end);
+
+        let price = self.price.get();
+        let cost = outcome.cpu + price * wait.latency;
+        self.host.pay(cost);
+        self.price.observe(wait.latency);
+        model.turnaround.observe(outcome, end);
+        model.polling_cost = match outcome.block {
+            Some(block) => {
+                self.host.blocked(end - block.from, outcome.hit - end, block.cpu, price);
+                None
+            }
+            None => Some(model.polling_cost.map_or(cost, |mean| mean + (cost - mean) / 16.0)),
+        };
+        if let Some(timed) = outcome.timed_end.filter(|_| sighting.is_exact()) {
+            self.timer_lag += (end - timed - self.timer_lag) / 8.0;
+        }
+        if let Some(run_time) = outcome.expected {
+            // A hit on waking says only that the end may be earlier, so lean that way.
+            let lag = model.expected_lag.clamp(sighting.miss - run_time, sighting.hit - run_time);
+            model.expected_lag += (lag - model.expected_lag) / 4.0 - 0.1;
+        }
+        wait
+    }
+
+    /// The narrowest span known to hold the end. The wake-up itself is never taken for the end:
+    /// that would make each sleep longer than the one before.
+    fn sighting(&self, outcome: &Outcome) -> Sighting {
+        let polled = Sighting { miss: outcome.miss, hit: outcome.hit };
+        let Some(timed) = outcome.timed_end.map(|end| end + self.timer_lag) else {
+            return polled;
+        };
+        let end = timed.clamp(polled.miss, polled.hit);
+        if (end - timed).abs() > TIMER_TOLERANCE {
+            polled
+        } else {
+            Sighting { miss: end, hit: end }
+        }
+    }
+
+    fn assessment(model: &Model, outcome: &Outcome, sighting: Sighting, end: f64) -> Assessment {
+        let chill = if outcome.went_cold { model.turnaround.chill() } else { 0.0 };
+        Assessment {
+            run_time: end,
+            latency: (outcome.hit - end).max(0.0) + chill,
+            is_estimate: !sighting.is_exact() || chill > 0.0,
+        }
+    }
+}
+
+impl Sighting {
+    fn is_exact(self) -> bool {
+        self.hit - self.miss <= EXACT
+    }
+}

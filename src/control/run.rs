@@ -1,0 +1,251 @@
+//! One wait in progress: it is asked for each step, and told what came of it.
+
+use std::ops::AddAssign;
+
+use super::curve::Curve;
+use super::handover::{self, Verdict};
+use super::host::{Host, NAP};
+use super::schedule::{Pace, Schedule, Step, Terms};
+use super::{Model, Settings};
+
+/// How far past a timeout a sleep may wake on a bad day. With a coarser timer than that, the last
+/// stretch is spun.
+const TIMEOUT_SLACK: f64 = 5e3;
+
+/// A marked wait is timed on the device only if this long remains, where the timer's two events
+/// cost under 1% of it.
+const MIN_TIMED: f64 = 400.0;
+
+/// Half of the CPU that blocking costs is spent on a thread of the driver's, where it cannot be
+/// told from the rest of the program's.
+const BLOCK_CPU_FACTOR: f64 = 2.0;
+
+/// A wait whose first poll has just missed. Times are the clock's.
+#[derive(Clone, Copy)]
+pub(crate) struct Start {
+    pub origin: f64,
+    pub now: f64,
+    pub deadline: f64,
+    pub expected: Option<f64>,
+    pub may_time: bool,
+    pub may_block: bool,
+    pub may_warm: bool,
+}
+
+/// How waits spent their time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Activity {
+    pub polls: u64,
+    pub blocks: u64,
+    pub asleep: f64,
+    pub awake: f64,
+}
+
+impl AddAssign for Activity {
+    fn add_assign(&mut self, other: Self) {
+        self.polls += other.polls;
+        self.blocks += other.blocks;
+        self.asleep += other.asleep;
+        self.awake += other.awake;
+    }
+}
+
+/// What a wait showed. Times count from its origin.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Outcome {
+    origin: f64,
+    /// When the last poll that missed, and the one that hit, began.
+    pub(super) miss: f64,
+    pub(super) hit: f64,
+    /// The end by the device's timer.
+    pub(super) timed_end: Option<f64>,
+    pub(super) expected: Option<f64>,
+    pub(super) block: Option<Block>,
+    pub(super) cpu: f64,
+    pub(super) went_cold: bool,
+    pub(super) turnaround: Option<f64>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    pub from: f64,
+    pub cpu: Option<f64>,
+}
+
+impl Outcome {
+    /// Notes the first time that the caller is seen again.
+    pub fn caller_returned(&mut self, now: f64) {
+        self.turnaround.get_or_insert((now - self.origin - self.hit).max(0.0));
+    }
+}
+
+/// Its methods take the clock's times, and it keeps times that count from the origin.
+pub(crate) struct Run<'a> {
+    curve: &'a Curve,
+    host: &'a mut Host,
+    terms: Terms,
+    pace: Pace,
+    began: f64,
+    deadline: f64,
+    spin_until: f64,
+    /// When to consider handing over to the driver. Infinite where that is not possible.
+    review_at: f64,
+    wants_timer: bool,
+    timer_from: Option<f64>,
+    activity: Activity,
+    outcome: Outcome,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn new(
+        settings: &Settings,
+        price: f64,
+        curve: &'a Curve,
+        host: &'a mut Host,
+        model: &mut Model,
+        start: Start,
+    ) -> Self {
+        let began = start.now - start.origin;
+        let now = curve.at(began);
+        let predicted = curve.when_ended(now, 0.5);
+        let remaining = predicted - began;
+        let napping = remaining / NAP * host.sleep_cost(NAP, 0).cpu;
+        let extra_cpu = napping - host.sleep_cost(remaining, 0).cpu;
+        let terms = Terms {
+            price,
+            max_sleep: settings.max_latency,
+            first_wake: settings.sleep_fraction * predicted,
+            chill: model.turnaround.cost_of_going_cold(extra_cpu, price, host.paid()),
+            may_warm: settings.warm_up && start.may_warm,
+        };
+        let pace = Pace { drowsy: host.drowsy, ..Pace::default() };
+
+        // Where polling has lately cost far less than blocking would, only an overrun is reviewed.
+        let schedule = Schedule { curve, host, terms };
+        let review_at = match model.polling_cost {
+            _ if !start.may_block => f64::INFINITY,
+            Some(cost) if 2.0 * cost < handover::block_cost(&schedule, now, pace) => {
+                curve.when_ended(now, 0.97)
+            }
+            _ => began,
+        };
+        let Start { origin, expected, .. } = start;
+        Self {
+            curve,
+            host,
+            terms,
+            pace,
+            began,
+            deadline: start.deadline - origin,
+            spin_until: began,
+            review_at,
+            wants_timer: start.may_time && remaining >= MIN_TIMED,
+            timer_from: None,
+            activity: Activity { polls: 1, ..Activity::default() },
+            outcome: Outcome { origin, expected, miss: began, hit: began, ..Outcome::default() },
+        }
+    }
+
+    /// What to do before the next poll.
+    pub fn next(&mut self, now: f64) -> Step {
+        let now = (now - self.outcome.origin).max(self.outcome.miss);
+        if now >= self.spin_until {
+            match self.decide(now) {
+                Step::Spin { until } => self.spin_until = until.min(self.deadline),
+                step => return step,
+            }
+        }
+        Step::Spin { until: self.spin_until + self.outcome.origin }
+    }
+
+    fn decide(&mut self, now: f64) -> Step {
+        let to_deadline = self.deadline - now;
+        if to_deadline <= 0.0 {
+            return Step::Spin { until: now };
+        }
+        if self.wants_timer {
+            return Step::StartTimer;
+        }
+        let schedule = Schedule { curve: self.curve, host: self.host, terms: self.terms };
+        let now = self.curve.at(now);
+        if now.time >= self.review_at {
+            match handover::review(&schedule, now, self.pace) {
+                Verdict::Block if self.timer_from.is_some() => return Step::Block,
+                Verdict::Block => return Step::StartTimer,
+                Verdict::PollUntil(time) => self.review_at = time,
+            }
+        }
+        match schedule.step(now, self.pace) {
+            Step::Sleep { length } if length > 0.0 => {
+                let very_late = self.host.sleep_cost(length, self.pace.drowsy).very_late;
+                let room = to_deadline - (very_late - TIMEOUT_SLACK).max(0.0);
+                if room > 0.0 {
+                    Step::Sleep { length: length.min(room) }
+                } else {
+                    Step::Spin { until: self.deadline }
+                }
+            }
+            step => step,
+        }
+    }
+
+    /// Notes a poll that began at `time`.
+    pub fn polled(&mut self, time: f64, done: bool) {
+        self.activity.polls += 1;
+        self.outcome.hit = (time - self.outcome.origin).max(self.outcome.miss);
+        if !done {
+            self.outcome.miss = self.outcome.hit;
+        }
+    }
+
+    pub fn wants_cpu_time(&self, length: f64) -> bool {
+        self.host.wants_cpu_time(length)
+    }
+
+    pub fn slept(&mut self, length: f64, lasted: f64, cpu: Option<f64>) {
+        self.outcome.cpu += self.host.slept(length, lasted, cpu, self.terms.price);
+        self.activity.asleep += lasted.max(0.0);
+        self.pace.slept(length);
+    }
+
+    pub fn warmed(&mut self, took: f64) {
+        self.host.warmed(self.pace.cold_for, took);
+        self.pace.cold_for = 0.0;
+    }
+
+    /// Notes when the device's timer started, or that it could not.
+    pub fn timer_started(&mut self, at: Option<f64>) {
+        self.wants_timer = false;
+        self.timer_from = at.map(|at| at - self.outcome.origin);
+        if at.is_none() {
+            self.review_at = f64::INFINITY;
+        }
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.timer_from.is_some()
+    }
+
+    pub fn timer_read(&mut self, elapsed: f64) {
+        self.outcome.timed_end = self.timer_from.map(|from| from + elapsed);
+    }
+
+    pub fn blocked(&mut self, lasted: f64, thread_cpu: Option<f64>) {
+        let cpu = thread_cpu.map(|cpu| BLOCK_CPU_FACTOR * cpu);
+        self.outcome.block = Some(Block { from: self.outcome.miss, cpu });
+        self.outcome.cpu += cpu.unwrap_or(0.0);
+        self.activity.blocks += 1;
+        self.activity.asleep += lasted.max(0.0);
+        self.pace.slept(lasted);
+        self.host.drowsy = self.pace.drowsy;
+        self.review_at = f64::INFINITY;
+    }
+
+    pub fn end(mut self, now: f64) -> (Activity, Outcome) {
+        let lasted = now - self.outcome.origin - self.began;
+        self.activity.awake = (lasted - self.activity.asleep).max(0.0);
+        self.outcome.cpu += self.activity.awake;
+        self.outcome.went_cold = self.pace.went_cold;
+        (self.activity, self.outcome)
+    }
+}

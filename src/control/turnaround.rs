@@ -1,0 +1,64 @@
+//! What a long sleep does to the caller's own code.
+//!
+//! The *turnaround* is the time from one wait's successful poll to the next launch mark or wait.
+//! Where it is longer after long sleeps than after naps, the difference is the *chill*: latency
+//! that no poll can see. Each style is tried now and then while the other is in use.
+
+use super::Outcome;
+use super::host::NAP;
+use super::recent::Recent;
+
+/// Each style is tried this many times before the two are compared.
+const ENOUGH: usize = 4;
+
+/// After that, a trial is made each time waiting has cost this many times what the trial may.
+const PATIENCE: f64 = 100.0;
+
+/// Shorter waits never go cold, and may be followed by different code in the caller.
+const MIN_RUN_TIME: f64 = 3.0 * NAP;
+
+#[derive(Default)]
+pub(super) struct Turnaround {
+    warm: Recent<8>,
+    cold: Recent<8>,
+    last_went_cold: bool,
+    last_trial: f64,
+}
+
+impl Turnaround {
+    pub fn observe(&mut self, outcome: &Outcome, run_time: f64) {
+        if let Some(turnaround) = outcome.turnaround.filter(|_| run_time >= MIN_RUN_TIME) {
+            self.last_went_cold = outcome.went_cold;
+            if outcome.went_cold { &mut self.cold } else { &mut self.warm }.push(turnaround);
+        }
+    }
+
+    /// Comparing the quickest of the cold with the slowest of the warm keeps a caller whose own
+    /// work varies from looking chilled.
+    pub fn chill(&self) -> f64 {
+        if self.warm.len().min(self.cold.len()) < ENOUGH {
+            return 0.0;
+        }
+        (self.cold.quantile(0.15) - self.warm.quantile(0.85)).max(0.0)
+    }
+
+    /// The cost that this wait should put on going cold: the chill's, or for a trial nothing or
+    /// infinity. `napping` is the extra CPU that taking only naps would cost.
+    pub fn cost_of_going_cold(&mut self, napping: f64, price: f64, paid: f64) -> f64 {
+        // A slow caller both burns CPU and is late.
+        let cost = |time: f64| (1.0 + price) * time;
+        let known = cost(self.chill());
+        let is_due = |stake: f64| paid - self.last_trial >= PATIENCE * stake;
+        let trial = if self.last_went_cold {
+            // The chill cannot exceed the whole turnaround.
+            let could_pay = self.cold.len() >= ENOUGH && cost(self.cold.quantile(0.15)) > napping;
+            (could_pay && (self.warm.len() < ENOUGH || is_due(napping))).then_some(f64::INFINITY)
+        } else {
+            (known > 0.0 && is_due(known)).then_some(0.0)
+        };
+        if trial.is_some() {
+            self.last_trial = paid;
+        }
+        trial.unwrap_or(known)
+    }
+}

@@ -1,0 +1,127 @@
+//! The events and the private stream that a waiter keeps in each context. Each is made when first
+//! needed, and every method expects the context to be current.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cudarc::driver::CudaContext;
+
+use super::driver::{Driver, EVENT_BLOCKING, EVENT_TIMED, EVENT_UNTIMED, Handle};
+use super::scratch::Scratch;
+use crate::Error;
+
+/// More contexts than any one machine has GPUs. Past that, the oldest kit goes.
+const MAX_KITS: usize = 32;
+
+/// A shorter time than this means that the timer's start was queued behind the work.
+const MIN_TIME: Duration = Duration::from_micros(2);
+
+#[derive(Default)]
+pub(crate) struct Kits(Vec<Kit>);
+
+impl Kits {
+    pub(super) fn get(
+        &mut self,
+        driver: &'static Driver,
+        context: Handle,
+        owner: Option<&Arc<CudaContext>>,
+    ) -> &mut Kit {
+        let index = self.0.iter().position(|kit| kit.context == context).unwrap_or_else(|| {
+            if self.0.len() == MAX_KITS {
+                self.0.remove(0);
+            }
+            self.0.push(Kit::new(driver, context));
+            self.0.len() - 1
+        });
+        let kit = &mut self.0[index];
+        if kit.owner.is_none() {
+            kit.owner = owner.cloned();
+        }
+        kit
+    }
+}
+
+pub(super) struct Kit {
+    driver: &'static Driver,
+    context: Handle,
+    /// Keeps a cudarc context alive for as long as our handles are in it.
+    owner: Option<Arc<CudaContext>>,
+    pin: Option<Handle>,
+    timer_start: Option<Handle>,
+    timer_end: Option<Handle>,
+    side_stream: Option<Handle>,
+    scratch: Option<Scratch>,
+}
+
+fn made<T: Copy>(
+    place: &mut Option<T>,
+    make: impl FnOnce() -> Result<T, Error>,
+) -> Result<T, Error> {
+    match *place {
+        Some(value) => Ok(value),
+        None => Ok(*place.insert(make()?)),
+    }
+}
+
+impl Kit {
+    fn new(driver: &'static Driver, context: Handle) -> Self {
+        Self {
+            driver,
+            context,
+            owner: None,
+            pin: None,
+            timer_start: None,
+            timer_end: None,
+            side_stream: None,
+            scratch: None,
+        }
+    }
+
+    /// Records an event behind the stream's work so far, and returns it.
+    pub fn pin(&mut self, stream: Handle) -> Result<Handle, Error> {
+        let event = made(&mut self.pin, || self.driver.new_event(EVENT_UNTIMED))?;
+        self.driver.record(event, stream).map(|()| event)
+    }
+
+    /// Records one timed event behind the work, and one on the idle side stream, where it happens
+    /// at once. Returns the former, which can be blocked on.
+    pub fn start_timer(&mut self, stream: Handle) -> Result<Handle, Error> {
+        let driver = self.driver;
+        let side = made(&mut self.side_stream, || driver.new_stream())?;
+        let start = made(&mut self.timer_start, || driver.new_event(EVENT_TIMED))?;
+        let end = made(&mut self.timer_end, || driver.new_event(EVENT_BLOCKING))?;
+        driver.refuse_capture(stream)?;
+        driver.record(end, stream)?;
+        driver.record(start, side)?;
+        // Where the driver batches submissions, it is a query that sends them.
+        driver.is_event_done(start)?;
+        Ok(end)
+    }
+
+    pub fn read_timer(&self) -> Option<Duration> {
+        let (start, end) = (self.timer_start?, self.timer_end?);
+        let millis = self.driver.millis_between(start, end).ok()?;
+        Duration::try_from_secs_f32(millis / 1e3).ok().filter(|&time| time >= MIN_TIME)
+    }
+
+    /// Runs the code of a successful query, and that of a launch.
+    pub fn warm_up(&mut self) -> Result<(), Error> {
+        let driver = self.driver;
+        let side = made(&mut self.side_stream, || driver.new_stream())?;
+        let scratch = made(&mut self.scratch, || Scratch::of(driver, self.context))?;
+        // If the last one has not had its turn, more would fill the queue until the call stalls.
+        if driver.is_stream_done(side)? { scratch.touch(driver, side) } else { Ok(()) }
+    }
+}
+
+impl Drop for Kit {
+    fn drop(&mut self) {
+        let _scope = self.driver.enter(Some(self.context));
+        for event in [self.pin, self.timer_start, self.timer_end].into_iter().flatten() {
+            self.driver.drop_event(event);
+        }
+        if let Some(stream) = self.side_stream {
+            self.driver.drop_stream(stream);
+        }
+    }
+}

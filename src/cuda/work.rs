@@ -1,0 +1,109 @@
+//! A stream or an event, for the length of one wait.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cudarc::driver::CudaContext;
+
+use super::driver::{Driver, Handle};
+use super::kit::{Kit, Kits};
+use crate::completion::sealed::Wait;
+use crate::key::Source;
+use crate::{Assist, Completion, Error, Key};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Target {
+    Stream(Handle),
+    Event(Handle),
+}
+
+pub(super) fn lend(
+    target: Target,
+    owner: Option<&Arc<CudaContext>>,
+    kits: &mut Kits,
+    wait: Wait<'_>,
+) -> Result<(), Error> {
+    let driver = Driver::get()?;
+    let context = match (owner, target) {
+        (Some(owner), _) => Some(Handle::new(owner.cu_ctx())),
+        (None, Target::Stream(stream)) => Some(driver.context_of(stream)?),
+        (None, Target::Event(_)) => None,
+    };
+    let _scope = driver.enter(context)?;
+    if let Target::Stream(stream) = target {
+        driver.refuse_capture(stream)?;
+    }
+    let kit = context.map(|context| kits.get(driver, context, owner));
+    let context = context.unwrap_or_default();
+    wait(&mut Work { driver, context, kit, target, polled: target, timed: None })
+}
+
+struct Work<'a> {
+    driver: &'static Driver,
+    context: Handle,
+    /// Absent for a raw event, whose context the driver does not tell.
+    kit: Option<&'a mut Kit>,
+    target: Target,
+    /// The target, or an event of ours behind it.
+    polled: Target,
+    timed: Option<Handle>,
+}
+
+impl Completion for Work<'_> {
+    fn poll(&mut self) -> Result<bool, Error> {
+        match (self.polled, &mut self.kit) {
+            (Target::Event(event), _) => self.driver.is_event_done(event),
+            (Target::Stream(stream), None) => self.driver.is_stream_done(stream),
+            (Target::Stream(stream), Some(kit)) => {
+                if self.driver.is_stream_done(stream)? {
+                    return Ok(true);
+                }
+                // From here on an event is polled. A stream that another thread keeps feeding is
+                // never idle, and a query would destroy a capture that began on it meanwhile.
+                let event = kit.pin(stream)?;
+                self.polled = Target::Event(event);
+                self.driver.is_event_done(event)
+            }
+        }
+    }
+
+    fn key(&self) -> Key<'_> {
+        // Events share a key, since many programs make a new one for each launch.
+        let context = self.context.0;
+        Key(match self.target {
+            Target::Stream(stream) => Source::Handle { kind: "stream", handle: stream.0, context },
+            Target::Event(_) => Source::Handle { kind: "events in", handle: context, context: 0 },
+        })
+    }
+
+    fn assist(&mut self) -> Option<&mut dyn Assist> {
+        if self.kit.is_some() { Some(self) } else { None }
+    }
+}
+
+/// A failure of these aids is no failure of the wait. A fault shows at the next poll.
+impl Assist for Work<'_> {
+    fn warm_up(&mut self) {
+        if let Some(kit) = &mut self.kit {
+            let _ = kit.warm_up();
+        }
+    }
+
+    fn start_timer(&mut self) -> bool {
+        if let (Target::Stream(stream), Some(kit)) = (self.target, &mut self.kit) {
+            self.timed = kit.start_timer(stream).ok();
+        }
+        if let Some(event) = self.timed {
+            self.polled = Target::Event(event);
+        }
+        self.timed.is_some()
+    }
+
+    fn read_timer(&mut self) -> Option<Duration> {
+        self.kit.as_ref()?.read_timer()
+    }
+
+    fn block(&mut self) -> Result<(), Error> {
+        self.timed.map_or(Ok(()), |event| self.driver.synchronize(event))
+    }
+}

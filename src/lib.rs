@@ -1,0 +1,53 @@
+//! Wait for CUDA work with the latency of spinning, for less CPU than blocking.
+//!
+//! A [`Waiter`] learns how long each kind of work takes, sleeps through most of it, and polls
+//! where the end is likely. It returns `Ok` only after the work has reported that it is done.
+//!
+//! ```no_run
+//! # #[cfg(feature = "cuda")]
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let stream = cudarc::driver::CudaContext::new(0)?.default_stream();
+//! # let launch = |_| Ok::<(), gpunap::Error>(());
+//! let mut waiter = gpunap::Waiter::new();
+//! for _ in 0..1000 {
+//!     launch(&stream)?;
+//!     waiter.wait(&stream)?; // in place of stream.synchronize()
+//! }
+//! println!("{}", waiter.stats());
+//! # Ok(()) }
+//! # #[cfg(not(feature = "cuda"))] fn main() {}
+//! ```
+//!
+//! Anything that can be polled will do in place of a stream: see [`from_fn`].
+
+mod builder;
+mod cancel;
+mod clock;
+mod completion;
+mod control;
+#[cfg(feature = "cuda")]
+#[allow(unsafe_code)]
+mod cuda;
+mod error;
+mod key;
+mod memory;
+mod options;
+mod stats;
+#[allow(unsafe_code)]
+mod sys;
+mod table;
+mod tally;
+mod wait_loop;
+mod waiter;
+
+pub use builder::Builder;
+pub use cancel::Canceller;
+pub use clock::{Clock, ManualClock, SystemClock};
+pub use completion::{Assist, Completion, Waitable, from_fn, try_from_fn};
+#[cfg(feature = "cuda")]
+pub use cuda::{RawHandle, probe_cuda};
+pub use error::Error;
+pub use key::Key;
+pub use options::{Mark, WaitOptions};
+pub use stats::{Distribution, Stats, Summary};
+pub use waiter::Waiter;

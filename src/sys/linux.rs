@@ -1,0 +1,56 @@
+//! Linux: a futex wait without timer slack.
+
+use std::ptr;
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+use libc::{c_long, c_ulong};
+
+pub(crate) fn sleep(length: Duration, word: Option<&AtomicU32>) {
+    let never_set = AtomicU32::new(0);
+    let word = word.unwrap_or(&never_set);
+    let mut timeout = zero_time();
+    timeout.tv_sec = length.as_secs().min(i32::MAX as u64) as _;
+    timeout.tv_nsec = length.subsec_nanos() as _;
+
+    // The default slack makes every sleep 50 µs late. A real-time thread has none, and reads 0.
+    let slack = timer_slack(libc::PR_GET_TIMERSLACK, 0);
+    if slack > 1 {
+        timer_slack(libc::PR_SET_TIMERSLACK, 1);
+    }
+    futex(word, libc::FUTEX_WAIT, 0, Some(&timeout));
+    if slack > 1 {
+        timer_slack(libc::PR_SET_TIMERSLACK, slack as c_ulong);
+    }
+}
+
+pub(crate) fn wake(word: &AtomicU32) {
+    futex(word, libc::FUTEX_WAKE, i32::MAX, None);
+}
+
+pub(crate) fn thread_cpu_time() -> Option<Duration> {
+    let mut time = zero_time();
+    // SAFETY: the call writes one `timespec`, and `time` is one.
+    let status = unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    (status == 0).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+fn zero_time() -> libc::timespec {
+    // SAFETY: `timespec` holds only integers. Some targets pad it, which rules out a literal.
+    unsafe { std::mem::zeroed() }
+}
+
+/// The raw system call, because libc's `prctl` truncates the slack to an `int`.
+fn timer_slack(operation: i32, value: c_ulong) -> c_long {
+    let unused: c_ulong = 0;
+    // SAFETY: the two timer slack operations take no pointers, and affect only this thread.
+    unsafe { libc::syscall(libc::SYS_prctl, operation, value, unused, unused, unused) }
+}
+
+/// The result is not needed: a timeout, a wake-up and a signal all lead to the next poll.
+fn futex(word: &AtomicU32, operation: i32, value: i32, timeout: Option<&libc::timespec>) {
+    let operation = operation | libc::FUTEX_PRIVATE_FLAG;
+    let timeout = timeout.map_or(ptr::null(), ptr::from_ref);
+    // SAFETY: both pointers are null or borrowed for the whole call, which writes to neither.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, timeout) };
+}

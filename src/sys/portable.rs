@@ -1,0 +1,26 @@
+//! Any other system: the standard library's sleep.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+/// How often a sleeper looks for a cancel. The standard library has no wake-up that is safe in a
+/// signal handler. Half of the 10 ms in which a cancel must return leaves room for a late timer.
+const SLICE: Duration = Duration::from_millis(5);
+
+pub(crate) fn sleep(length: Duration, word: Option<&AtomicU32>) {
+    let Some(word) = word else {
+        return std::thread::sleep(length);
+    };
+    let start = Instant::now();
+    let mut remaining = length;
+    while !remaining.is_zero() && word.load(Ordering::Acquire) == 0 {
+        std::thread::sleep(remaining.min(SLICE));
+        remaining = length.saturating_sub(start.elapsed());
+    }
+}
+
+pub(crate) fn wake(_: &AtomicU32) {}
+
+pub(crate) fn thread_cpu_time() -> Option<Duration> {
+    None
+}
