@@ -1,0 +1,200 @@
+//! `gpunap bench`: its flags, and choosing the device and the workloads.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use gpunap::Waiter;
+use gpunap_sim::bench::{Figures, Plan, SimRig, Strategy, measure, parse_duration, shapes};
+use gpunap_sim::{Host, Workload};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::gpu::Gpu;
+use crate::{plot, report};
+
+/// The run times, in microseconds, of the workloads used when no trace is given.
+const STEADY: [u64; 7] = [20, 100, 300, 1_000, 3_000, 10_000, 50_000];
+
+/// The time for each steady workload and strategy that keeps a whole run under a minute.
+const STEADY_TIME: Duration = Duration::from_millis(600);
+
+/// The target latencies, in microseconds, of the curve in a plot.
+const CURVE: [u64; 4] = [5, 20, 50, 200];
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum DeviceChoice {
+    /// The GPU if there is one, and otherwise the simulator.
+    Auto,
+    /// The first GPU.
+    Cuda,
+    /// The simulator.
+    Sim,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Traces to replay, with columns duration_us and optionally key [default: steady kernels]
+    #[arg(value_name = "TRACE.csv")]
+    traces: Vec<PathBuf>,
+    /// Where to run
+    #[arg(long, value_enum, default_value = "auto")]
+    device: DeviceChoice,
+    /// spin, block, poll100, cudaminer, john, reactor, silentarmy, oracle, gpunap, or gpunap with a
+    /// target of its own as in gpunap@50us. spin always runs [default: all]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    strategy: Vec<Strategy>,
+    /// The mean latency for gpunap to hold, such as 20us
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    target_latency: Option<Duration>,
+    /// The simulator's seed
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// The most time for each workload and strategy, after warm-up. The simulator replays whole
+    /// traces [default: 0.6 for steady kernels; no limit for traces]
+    #[arg(long, value_name = "N", value_parser = parse_seconds, allow_negative_numbers = true)]
+    seconds: Option<Duration>,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
+    /// Draw CPU against latency, with a curve for gpunap's targets
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
+    /// Simulate this host: cloud, noisy, desktop, tick-1ms, tick-15.6ms, or a file from
+    /// `gpunap calibrate` [default: cloud]
+    #[arg(long, value_name = "NAME|FILE", value_parser = parse_host)]
+    host: Option<Host>,
+    /// Also replay generated workloads that are hard to predict: stalls, cycles, early exits
+    #[arg(long)]
+    shapes: bool,
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse::<f64>().ok().filter(|seconds| (0.001..=3600.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number from 0.001 to 3600")
+}
+
+fn parse_host(text: &str) -> Result<Host, String> {
+    let tick = text.strip_prefix("tick-").and_then(|tick| parse_duration(tick).ok());
+    match (text, tick) {
+        ("cloud", _) => Ok(Host::cloud()),
+        ("noisy", _) => Ok(Host::cloud().noisy()),
+        ("desktop", _) => Ok(Host::desktop()),
+        (_, Some(tick)) => Ok(Host::coarse_timer(tick)),
+        (path, None) => {
+            let json = std::fs::read(path).map_err(|error| {
+                format!("not cloud, noisy, desktop, tick-TIME or a readable file ({error})")
+            })?;
+            serde_json::from_slice(&json)
+                .map_err(|error| format!("not a file from `gpunap calibrate` ({error})"))
+        }
+    }
+}
+
+enum Device {
+    Gpu(Gpu),
+    Sim(Host),
+}
+
+impl Device {
+    fn choose(args: &Args) -> Result<Self> {
+        match (args.device, &args.host) {
+            (DeviceChoice::Cuda, Some(_)) => {
+                bail!("--host is for the simulator, not --device cuda")
+            }
+            (DeviceChoice::Cuda, None) => Ok(Self::Gpu(Gpu::open()?)),
+            (DeviceChoice::Auto, None) => Ok(Gpu::open().map_or_else(
+                |error| {
+                    let _ = writeln!(io::stderr(), "Using the simulator: {error}.");
+                    Self::Sim(Host::default())
+                },
+                Self::Gpu,
+            )),
+            (_, host) => Ok(Self::Sim(host.clone().unwrap_or_default())),
+        }
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Self::Gpu(gpu) => format!("cuda: {}", gpu.name()),
+            Self::Sim(host) => format!("simulator: {}", host.name()),
+        }
+    }
+}
+
+fn plan(args: &Args) -> Result<Plan> {
+    let mut strategies =
+        if args.strategy.is_empty() { Strategy::all() } else { args.strategy.clone() };
+    if args.plot.is_some() && strategies.contains(&Strategy::Gpunap) {
+        strategies.extend(CURVE.map(|target| Strategy::GpunapAt(Duration::from_micros(target))));
+    }
+    if let Some(target) = args.target_latency {
+        Waiter::builder().target_latency(target).build()?;
+    }
+    Ok(Plan { target_latency: args.target_latency, ..Plan::new(strategies) })
+}
+
+/// An idle stream, and steady kernels, with enough rows to fill the time.
+fn steady(plan: &Plan, time: Duration) -> Vec<(Workload, Plan)> {
+    let job = |micros: u64| {
+        let name = match micros {
+            0 => "idle".to_owned(),
+            1..1000 => format!("steady-{micros}us"),
+            _ => format!("steady-{}ms", micros / 1000),
+        };
+        let rows = 101 + time.as_micros() as usize / (micros as usize + 200);
+        let workload = Workload::new(name, vec![Duration::from_micros(micros); rows]);
+        (workload, Plan { time_limit: Some(time), launches: micros > 0, ..plan.clone() })
+    };
+    [0].into_iter().chain(STEADY).map(job).collect()
+}
+
+fn measure_all(
+    device: &mut Device,
+    jobs: &[(Workload, Plan)],
+    seed: u64,
+) -> Result<Vec<Vec<Figures>>> {
+    // It draws only where standard error is a terminal, and only between timed stretches.
+    let bar = ProgressBar::new(100 * jobs.len() as u64)
+        .with_style(ProgressStyle::with_template("{bar:30} {percent:>3}% {msg}")?);
+    let results = jobs.iter().enumerate().map(|(index, (workload, plan))| {
+        bar.set_message(report::printable(workload.name()));
+        let progress = |share: f64| bar.set_position((100.0 * (index as f64 + share)) as u64);
+        match device {
+            Device::Gpu(gpu) => measure(gpu, workload, plan, progress),
+            Device::Sim(host) => {
+                measure(&mut SimRig::new(host.clone(), seed), workload, plan, progress)
+            }
+        }
+    });
+    let results = results.collect::<Result<_, _>>();
+    bar.finish_and_clear();
+    Ok(results?)
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let plan = plan(args)?;
+    let mut replays = args.traces.iter().map(Workload::read).collect::<Result<Vec<_>, _>>()?;
+    if args.shapes {
+        replays.extend(shapes::all(args.seed));
+    }
+    let mut device = Device::choose(args)?;
+    let jobs = if replays.is_empty() {
+        steady(&plan, args.seconds.unwrap_or(STEADY_TIME))
+    } else {
+        let time_limit = args.seconds.filter(|_| matches!(device, Device::Gpu(_)));
+        let plan = Plan { time_limit, ..plan };
+        replays.into_iter().map(|workload| (workload, plan.clone())).collect()
+    };
+
+    let results = measure_all(&mut device, &jobs, args.seed)?;
+    let device = device.describe();
+    let text =
+        if args.json { report::json(&device, &results)? } else { report::table(&device, &results) };
+    let printed = writeln!(io::stdout(), "{text}");
+    if let Some(path) = &args.plot {
+        let svg = plot::draw(&device, &results)?;
+        std::fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(printed?)
+}

@@ -1,0 +1,14 @@
+//! `gpunap calibrate`.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+
+use crate::gpu::Gpu;
+
+pub fn run() -> Result<()> {
+    let mut gpu = Gpu::open().context("calibrating needs a GPU")?;
+    let name = format!("host of an {} (measured)", gpu.name());
+    let host = gpunap_sim::bench::calibrate(&mut gpu, name)?;
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&host)?)?)
+}

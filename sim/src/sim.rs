@@ -1,0 +1,111 @@
+//! The handle to a simulation, which is also its clock.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use gpunap::{Builder, Canceller, Clock, Waiter};
+
+use crate::world::World;
+use crate::{Host, Stream, duration, micros};
+
+/// One host thread and its GPU, in virtual time. Clones are handles to the same simulation.
+#[derive(Clone)]
+pub struct Sim(Arc<Mutex<World>>);
+
+impl Sim {
+    /// A simulation of the default host.
+    pub fn new(seed: u64) -> Self {
+        Self::with_host(Host::default(), seed)
+    }
+
+    /// A simulation of the given host.
+    pub fn with_host(host: Host, seed: u64) -> Self {
+        Self(Arc::new(Mutex::new(World::new(host, seed))))
+    }
+
+    pub(crate) fn world(&self) -> MutexGuard<'_, World> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Changes the host from now on.
+    pub fn set_host(&self, host: Host) {
+        self.world().host = host;
+    }
+
+    /// A new, idle stream. Streams run side by side without slowing each other.
+    pub fn stream(&self) -> Stream {
+        Stream::new(self.clone())
+    }
+
+    /// The clock for [`Builder::clock`].
+    pub fn clock(&self) -> impl Clock + use<> {
+        SimClock(self.clone())
+    }
+
+    /// A builder for a waiter that runs on this simulation's clock.
+    pub fn waiter(&self) -> Builder {
+        Waiter::builder().clock(self.clock())
+    }
+
+    /// The virtual time since the simulation began.
+    pub fn now(&self) -> Duration {
+        duration(self.world().now)
+    }
+
+    /// The CPU time used so far, the driver's threads included.
+    pub fn cpu_time(&self) -> Duration {
+        let world = self.world();
+        duration(world.thread_cpu + world.driver_cpu)
+    }
+
+    /// The longest that the thread has slept or blocked since the last launch.
+    pub fn longest_sleep(&self) -> Duration {
+        duration(self.world().longest_sleep)
+    }
+
+    /// Runs your own code on the CPU for this long.
+    pub fn work(&self, time: Duration) {
+        self.world().work(micros(time));
+    }
+
+    /// Sleeps as [`std::thread::sleep`] would, with the host's ordinary timer slack.
+    pub fn sleep(&self, length: Duration) {
+        let mut world = self.world();
+        let length = micros(length) + world.host.timer_slack;
+        world.sleep(length, false);
+    }
+
+    /// Cancels after this much virtual time, as another thread would.
+    pub fn cancel_after(&self, delay: Duration, canceller: Canceller) {
+        let mut world = self.world();
+        let at = world.now + micros(delay);
+        world.cancels.push((at, canceller));
+    }
+}
+
+impl fmt::Debug for Sim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sim").field("now", &self.now()).finish_non_exhaustive()
+    }
+}
+
+struct SimClock(Sim);
+
+impl Clock for SimClock {
+    fn now(&self) -> Duration {
+        self.0.now()
+    }
+
+    fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
+        self.0.world().sleep(micros(length), canceller.is_some());
+    }
+
+    fn spin(&mut self, remaining: Duration) {
+        self.0.world().spin(micros(remaining));
+    }
+
+    fn cpu_time(&self) -> Option<Duration> {
+        Some(duration(self.0.world().thread_cpu))
+    }
+}

@@ -1,0 +1,231 @@
+//! The state of a simulation, and what each action does to it. Times are microseconds.
+
+use gpunap::{Canceller, Error};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use crate::host::{Host, Sleep};
+
+/// A wait for hung work is ended with an error after this long, so that a test fails, not hangs.
+const HANG_LIMIT: f64 = 3600e6;
+
+/// What recording two timed events costs the host, and what they add to the work.
+const TIMER_CPU: f64 = 2.2;
+const TIMER_DELAY: f64 = 1.5;
+
+/// The device's own time for the end is this much earlier than a query first sees it.
+const TIMER_LAG: f64 = 5.0;
+
+/// The least that a query takes, whatever the host says, so that a spin always advances.
+const MIN_QUERY: f64 = 0.05;
+
+#[derive(Default)]
+pub(crate) struct Queue {
+    /// When the submitted work ends.
+    end: f64,
+    /// Work that a batching driver has not yet submitted.
+    batched: f64,
+    /// When the queue was hung, while it is.
+    hung_since: Option<f64>,
+    /// How much work is queued from the start of the first faulting kernel's successor.
+    after_fault: Option<f64>,
+    timer_from: f64,
+}
+
+pub(crate) struct World {
+    pub host: Host,
+    pub now: f64,
+    pub thread_cpu: f64,
+    pub driver_cpu: f64,
+    /// The longest sleep or block since the last launch.
+    pub longest_sleep: f64,
+    pub queues: Vec<Queue>,
+    pub cancels: Vec<(f64, Canceller)>,
+    seed: u64,
+    rng: Xoshiro256PlusPlus,
+    /// How long the hypervisor polls now. Like KVM's, it doubles after each short sleep that it
+    /// missed, and halves after each long one.
+    poll_window: f64,
+    /// What the next launch and the next successful query take extra.
+    cold_launch: f64,
+    cold_query: f64,
+    /// The end of the work that the last query missed, if that was the last thing to happen.
+    spinning_for: Option<f64>,
+}
+
+impl World {
+    pub fn new(host: Host, seed: u64) -> Self {
+        Self {
+            poll_window: host.poll_window,
+            host,
+            now: 0.0,
+            thread_cpu: 0.0,
+            driver_cpu: 0.0,
+            longest_sleep: 0.0,
+            queues: Vec::new(),
+            cancels: Vec::new(),
+            seed,
+            rng: Xoshiro256PlusPlus::seed_from_u64(seed),
+            cold_launch: 0.0,
+            cold_query: 0.0,
+            spinning_for: None,
+        }
+    }
+
+    /// Runs on the CPU.
+    pub fn work(&mut self, time: f64) {
+        self.thread_cpu += time.max(0.0);
+        self.advance(time);
+    }
+
+    fn advance(&mut self, time: f64) {
+        self.now += time.max(0.0);
+        self.spinning_for = None;
+        let now = self.now;
+        for (_, canceller) in self.cancels.extract_if(.., |cancel| cancel.0 <= now) {
+            canceller.cancel();
+        }
+    }
+
+    fn until_cancel(&self) -> f64 {
+        self.cancels.iter().map(|cancel| cancel.0 - self.now).fold(f64::INFINITY, f64::min)
+    }
+
+    pub fn sleep(&mut self, length: f64, cancellable: bool) {
+        let length = if cancellable { length.min(self.until_cancel()) } else { length };
+        let Host { timer_tick: tick, ref sleeps, nap, .. } = self.host;
+        let ticks = ((self.now + length) / tick).ceil();
+        let length = if tick > 0.0 { ticks * tick - self.now } else { length };
+        let cost = if length <= self.poll_window {
+            nap
+        } else {
+            let late = std::array::from_fn(|index| sleeps.at(length, |sleep| sleep.late[index]));
+            Sleep { late, cpu: sleeps.at(length, |sleep| sleep.cpu) }
+        };
+        let late = cost.late_at(self.rng.random());
+        self.thread_cpu += cost.cpu;
+        self.idle(length);
+        self.advance(length + late.max(MIN_QUERY));
+    }
+
+    /// What leaving the CPU for this long does to the host.
+    fn idle(&mut self, length: f64) {
+        if length > self.host.poll_window {
+            self.poll_window /= 2.0;
+        } else if length > self.poll_window {
+            self.poll_window = (2.0 * self.poll_window).max(10.0).min(self.host.poll_window);
+        }
+        self.longest_sleep = self.longest_sleep.max(length);
+        self.cold_launch = self.cold_launch.max(self.host.cold.at(length, |cold| cold.launch));
+        self.cold_query = self.cold_query.max(self.host.cold.at(length, |cold| cold.query));
+    }
+
+    /// Skips the polls of a spin that would miss, all but the last.
+    pub fn spin(&mut self, remaining: f64) {
+        let query = self.host.query_busy.max(MIN_QUERY);
+        let to_end = self.spinning_for.map_or(0.0, |end| end - self.now - query);
+        self.work(to_end.min(remaining).min(self.until_cancel()).max(MIN_QUERY));
+    }
+
+    pub fn launch(&mut self, queue: usize, run_time: f64) {
+        let cold = std::mem::take(&mut self.cold_launch);
+        self.work(self.host.launch + cold);
+        self.longest_sleep = 0.0;
+        let run_time = run_time + self.host.device_overhead * self.rng.random_range(0.85..1.15);
+        self.queues[queue].batched += run_time;
+        if let Some(queued) = &mut self.queues[queue].after_fault {
+            *queued += run_time;
+        }
+        if !self.host.batches_launches {
+            self.submit(queue);
+        }
+    }
+
+    /// Makes the kernel launched last end in a fault.
+    pub fn fault(&mut self, queue: usize) {
+        self.queues[queue].after_fault.get_or_insert(0.0);
+    }
+
+    pub fn set_hung(&mut self, queue: usize, hung: bool) {
+        self.queues[queue].hung_since = hung.then_some(self.now);
+    }
+
+    /// Submits batched work, and returns when the queue next has something to report.
+    fn submit(&mut self, queue: usize) -> f64 {
+        let queue = &mut self.queues[queue];
+        if let Some(since) = queue.hung_since {
+            return since + HANG_LIMIT;
+        }
+        if queue.batched > 0.0 {
+            queue.end = queue.end.max(self.now) + std::mem::take(&mut queue.batched);
+        }
+        queue.end - queue.after_fault.unwrap_or(0.0)
+    }
+
+    fn result(&self, queue: usize) -> Result<(), Error> {
+        let queue = &self.queues[queue];
+        if queue.hung_since.is_some() {
+            let seed = self.seed;
+            Err(Error::Poll(format!("simulated work has hung for an hour (seed {seed})").into()))
+        } else if queue.after_fault.is_some() {
+            Err(Error::cuda(700, "CUDA_ERROR_ILLEGAL_ADDRESS"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn query(&mut self, queue: usize) -> Result<bool, Error> {
+        let end = self.submit(queue);
+        if self.now < end {
+            self.work(self.host.query_busy.max(MIN_QUERY));
+            self.spinning_for = Some(end);
+            return Ok(false);
+        }
+        let cold = std::mem::take(&mut self.cold_query);
+        self.work(self.host.query_done + cold);
+        self.result(queue).map(|()| true)
+    }
+
+    pub fn synchronize(&mut self, queue: usize) -> Result<(), Error> {
+        let end = self.submit(queue);
+        self.work(end - self.now);
+        // Rounding may have left the sum a hair short.
+        self.now = self.now.max(end);
+        self.query(queue).map(drop)
+    }
+
+    pub fn block(&mut self, queue: usize) -> Result<(), Error> {
+        let length = self.submit(queue) - self.now;
+        if length <= 0.0 {
+            return self.query(queue).map(drop);
+        }
+        self.idle(length);
+        self.cold_query = 0.0;
+        // The table holds whole iterations, and the launch accounts for its own part.
+        let late = self.host.blocks.at(length, |block| block.late) - self.cold_launch;
+        let cpu = self.host.blocks.at(length, |block| block.cpu) - self.cold_launch;
+        let half = (cpu - self.host.launch).max(0.0) / 2.0;
+        self.thread_cpu += half;
+        self.driver_cpu += half;
+        let late = late.max(0.0) * self.rng.random_range(0.75..1.25);
+        self.advance(length + late + self.host.query_done);
+        self.result(queue)
+    }
+
+    pub fn warm_up(&mut self) {
+        let cold = self.cold_launch + std::mem::take(&mut self.cold_query);
+        self.work(self.host.query_done + self.host.launch + cold);
+        self.cold_launch *= self.host.cold_after_warm_up;
+    }
+
+    pub fn start_timer(&mut self, queue: usize) {
+        self.work(TIMER_CPU);
+        self.queues[queue].timer_from = self.now;
+        self.queues[queue].end += TIMER_DELAY;
+    }
+
+    pub fn read_timer(&self, queue: usize) -> Option<f64> {
+        let queue = &self.queues[queue];
+        Some(queue.end - queue.timer_from - TIMER_LAG).filter(|&time| time > 0.0)
+    }
+}
