@@ -37,7 +37,9 @@ pub trait Assist {
     /// The time from [`start_timer`](Self::start_timer) until the work ended, once it has.
     fn read_timer(&mut self) -> Option<Duration>;
 
-    /// Sleeps until the driver says that the work is done. Called only with the timer started,
+    /// Sleeps until the driver says that the work is done. `Ok` ends the wait.
+    ///
+    /// It is called only with the timer started,
     /// which is how the waiter learns what blocking costs.
     ///
     /// # Errors

@@ -75,7 +75,8 @@ impl Wait<'_> {
                 return Err(Error::TimedOut { timeout });
             }
             let now = self.now();
-            polled = match self.run.next(now) {
+            let step = self.run.next(now);
+            polled = match step {
                 Step::Sleep { length } => self.sleep(length),
                 Step::Spin { until } => {
                     self.clock.spin(duration(until - now));
@@ -85,8 +86,7 @@ impl Wait<'_> {
                 Step::StartTimer => self.start_timer(),
                 Step::Block => self.block()?,
             };
-            // Only a poll ends a wait in success, even after blocking.
-            let done = self.work.poll()?;
+            let done = step == Step::Block || self.work.poll()?;
             self.run.polled(polled, done);
             if done {
                 self.read_timer();
@@ -125,8 +125,9 @@ impl Wait<'_> {
 
     fn block(&mut self) -> Result<f64, Error> {
         let (cpu, from) = (self.clock.cpu_time(), self.now());
-        if let Some(assist) = self.work.assist() {
-            assist.block()?;
+        match self.work.assist() {
+            Some(assist) => assist.block()?,
+            None => return Err(Error::Poll("the work withdrew its blocking wait".into())),
         }
         let cpu = self.cpu_since(cpu);
         let now = self.now();

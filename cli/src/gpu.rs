@@ -85,7 +85,12 @@ impl Rig for Gpu {
     fn block(&mut self) -> Result<(), Error> {
         let (event, stream) = (self.blocking_event, self.stream.cu_stream());
         // SAFETY: both handles are alive, and of the current context.
-        unsafe { sys::cuEventRecord(event, stream).result().and_then(|()| sys::cuEventSynchronize(event).result()) }.map_err(cuda)
+        unsafe {
+            sys::cuEventRecord(event, stream)
+                .result()
+                .and_then(|()| sys::cuEventSynchronize(event).result())
+        }
+        .map_err(cuda)
     }
 
     fn wait(&mut self, waiter: &mut Waiter, options: WaitOptions<'_>) -> Result<(), Error> {

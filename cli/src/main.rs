@@ -17,7 +17,7 @@ use clap::Parser;
 #[command(name = "gpunap", version)]
 enum Command {
     /// Compare ways of waiting, on the GPU or in the simulator.
-    Bench(bench::Args),
+    Bench(Box<bench::Args>),
     /// Measure this machine's GPU and host, and print them as JSON for `bench --host`.
     Calibrate,
 }

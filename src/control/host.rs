@@ -9,7 +9,7 @@ use super::recent::Recent;
 /// The longest sleep that leaves the core warm and is cheap to wake from. Hypervisors and idle
 /// governors poll through about 200 µs; past that, a sleep costs three times the CPU and wakes six
 /// times later.
-pub(super) const NAP: f64 = 150.0;
+pub(super) const NAP: f64 = 190.0;
 
 /// For this many naps after a longer sleep, the host is *drowsy*: it has stopped polling, and a nap
 /// costs about as much as a long sleep.
@@ -17,7 +17,7 @@ pub(super) const DROWSY_NAPS: u8 = 4;
 
 const BANDS: usize = 14;
 /// The upper edge of the first band. Chosen so that [`NAP`] lies just inside an edge.
-const FIRST_EDGE: f64 = 20.0;
+const FIRST_EDGE: f64 = 24.0;
 const NAP_BANDS: usize = 4;
 
 /// A band's own figures are used from this many sleeps on, which makes their median robust.
@@ -48,6 +48,13 @@ pub(super) struct SleepCost {
     /// How late it wakes on a bad day: about one time in eight.
     pub very_late: f64,
     pub cpu: f64,
+}
+
+impl SleepCost {
+    /// Whether the timer is fine enough for a nap to stay one.
+    pub fn is_short(self) -> bool {
+        self.very_late < NAP
+    }
 }
 
 /// A sleep that fits a schedule.
@@ -96,8 +103,8 @@ pub(super) struct Host {
     /// The bands in order, and then those of naps again for a drowsy host.
     sleeps: [SleepBand; BANDS + NAP_BANDS],
     /// How far the last two sleeps woke beyond all reason. If both did, the timer is coarse, and
-    /// that holds for the bands that have not been measured too.
-    excess: [f64; 2],
+    /// that holds for the bands that have not been measured too. The first sleep counts as both.
+    excess: Option<[f64; 2]>,
     excess_expires: f64,
     warm_ups: [Recent<8>; BANDS],
     blocks: [BlockBand; BANDS],
@@ -113,7 +120,7 @@ impl Default for Host {
             sleeps: std::array::from_fn(|band| {
                 SleepBand::new(0.7 * FIRST_EDGE * f64::from(1_u32 << (band % BANDS)))
             }),
-            excess: [0.0; 2],
+            excess: None,
             excess_expires: 0.0,
             warm_ups: Default::default(),
             blocks: Default::default(),
@@ -154,7 +161,7 @@ impl Host {
         if band.lateness.len() >= ENOUGH && self.paid < band.expires {
             return band.learned;
         }
-        let [first, second] = self.excess;
+        let [first, second] = self.excess.unwrap_or_default();
         let mut cost = band.prior;
         if first.min(second) > 0.0 && self.paid < self.excess_expires {
             cost.late += first.min(second);
@@ -203,8 +210,10 @@ impl Host {
         }
         let memory = |late: f64| self.paid + MIN_MEMORY + SLEEP_PATIENCE * price * late;
         band.expires = memory(usual);
-        self.excess = [late - 3.0 * band.prior.late, self.excess[0]];
-        self.excess_expires = memory(self.excess[0].max(self.excess[1]));
+        let excess = late - 3.0 * band.prior.late;
+        let previous = self.excess.map_or(excess, |both| both[0]);
+        self.excess_expires = memory(excess.max(previous));
+        self.excess = Some([excess, previous]);
         band.learned.cpu
     }
 
@@ -252,6 +261,7 @@ mod tests {
     #[test]
     fn one_hiccup_is_not_a_coarse_timer_but_two_are_until_they_expire() {
         let mut host = Host::default();
+        host.slept(100.0, 105.0, None, 3.0);
         host.slept(100.0, 9000.0, None, 3.0);
         assert!(host.fit(1000.0, 1000.0, 0).is_some());
         host.slept(100.0, 15000.0, None, 3.0);

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use super::curve::Curve;
 use super::handover::{self, Verdict};
-use super::host::{Host, NAP};
+use super::host::Host;
 use super::schedule::{Pace, Schedule, Step, Terms};
 use super::{Model, Settings};
 
@@ -109,13 +109,12 @@ impl<'a> Run<'a> {
         let now = curve.at(began);
         let predicted = curve.when_ended(now, 0.5);
         let remaining = predicted - began;
-        let napping = remaining / NAP * host.sleep_cost(NAP, 0).cpu;
-        let extra_cpu = napping - host.sleep_cost(remaining, 0).cpu;
+
         let terms = Terms {
             price,
             max_sleep: settings.max_latency,
             first_wake: settings.sleep_fraction * predicted,
-            chill: model.turnaround.cost_of_going_cold(extra_cpu, price, host.paid()),
+            chill: model.turnaround.cost_of_going_cold(remaining, price, host),
             may_warm: settings.warm_up && start.may_warm,
         };
         let pace = Pace { drowsy: host.drowsy, ..Pace::default() };
@@ -238,7 +237,6 @@ impl<'a> Run<'a> {
         self.activity.asleep += lasted.max(0.0);
         self.pace.slept(lasted);
         self.host.drowsy = self.pace.drowsy;
-        self.review_at = f64::INFINITY;
     }
 
     pub fn end(mut self, now: f64) -> (Activity, Outcome) {

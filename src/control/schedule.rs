@@ -114,23 +114,29 @@ impl Schedule<'_> {
         }
 
         let nap = self.host.sleep_cost(NAP, pace.drowsy);
-        let naps = (near.aim / (NAP + nap.late)).ceil();
+        // A short remainder is cheaper to spin through than to take another nap for.
+        let naps = ((near.aim - 2.0 * nap.cpu) / (NAP + nap.late)).ceil();
         if naps > 1.0 {
             let lead = lead(pace.cold_for.max(near.aim));
             let long = self.fit(self.within_first_sleep(look.leaving(lead), now, pace), pace);
             let long = long.filter(|fit| !is_nap(fit.length));
-            let naps_work = nap.very_late < NAP;
+
             let is_cheaper = |fit: &Fit| {
-                !naps_work || self.long_sleep_cost(fit.cost, lead, pace) < self.napping(naps, pace)
+                !nap.is_short()
+                    || self.long_sleep_cost(fit.cost, lead, pace) < self.napping(naps, pace)
             };
-            let aim = near.aim / naps;
+            let aim = (near.aim / naps).min(NAP + nap.late);
             if let Some(step) = sleep(long.filter(is_cheaper))
                 .or_else(|| sleep(self.fit(Look { aim, ..near }, pace)))
             {
                 return step;
             }
-        } else if let Some(step) = sleep(self.fit(self.within_first_sleep(near, now, pace), pace)) {
-            return step;
+        } else {
+            let look = self.within_first_sleep(near, now, pace);
+            let aim = look.aim.min(NAP + nap.late);
+            if let Some(step) = sleep(self.fit(Look { aim, ..look }, pace)) {
+                return step;
+            }
         }
         if needs_warming && look.due <= NAP + lead(pace.cold_for) {
             return Step::Warm;

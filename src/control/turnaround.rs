@@ -5,7 +5,7 @@
 //! that no poll can see. Each style is tried now and then while the other is in use.
 
 use super::Outcome;
-use super::host::NAP;
+use super::host::{Host, NAP};
 use super::recent::Recent;
 
 /// Each style is tried this many times before the two are compared.
@@ -43,21 +43,28 @@ impl Turnaround {
     }
 
     /// The cost that this wait should put on going cold: the chill's, or for a trial nothing or
-    /// infinity. `napping` is the extra CPU that taking only naps would cost.
-    pub fn cost_of_going_cold(&mut self, napping: f64, price: f64, paid: f64) -> f64 {
+    /// infinity.
+    pub fn cost_of_going_cold(&mut self, remaining: f64, price: f64, host: &Host) -> f64 {
         // A slow caller both burns CPU and is late.
         let cost = |time: f64| (1.0 + price) * time;
         let known = cost(self.chill());
-        let is_due = |stake: f64| paid - self.last_trial >= PATIENCE * stake;
+        if remaining < MIN_RUN_TIME {
+            return known;
+        }
+        let nap = host.sleep_cost(NAP, 0);
+        let staying_warm = if nap.is_short() { remaining / NAP * nap.cpu } else { remaining };
+        let napping = staying_warm - host.sleep_cost(remaining, 0).cpu;
+        let is_due = |stake: f64| host.paid() - self.last_trial >= PATIENCE * stake;
         let trial = if self.last_went_cold {
             // The chill cannot exceed the whole turnaround.
             let could_pay = self.cold.len() >= ENOUGH && cost(self.cold.quantile(0.15)) > napping;
-            (could_pay && (self.warm.len() < ENOUGH || is_due(napping))).then_some(f64::INFINITY)
+            (could_pay && (self.warm.len() < ENOUGH || is_due(staying_warm)))
+                .then_some(f64::INFINITY)
         } else {
             (known > 0.0 && is_due(known)).then_some(0.0)
         };
         if trial.is_some() {
-            self.last_trial = paid;
+            self.last_trial = host.paid();
         }
         trial.unwrap_or(known)
     }

@@ -104,6 +104,8 @@ impl Assist for Work<'_> {
     }
 
     fn block(&mut self) -> Result<(), Error> {
-        self.timed.map_or(Ok(()), |event| self.driver.synchronize(event))
+        let event =
+            self.timed.ok_or_else(|| Error::Poll("there is no event to block on".into()))?;
+        self.driver.synchronize(event)
     }
 }

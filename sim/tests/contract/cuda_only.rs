@@ -1,0 +1,197 @@
+//! The rules that only a driver has: handles, contexts, captures and other threads.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use cudarc::driver::sys::{self, CUstreamCaptureMode};
+use cudarc::driver::{CudaContext, CudaStream, result};
+use gpunap::{Error, RawHandle, WaitOptions, Waiter};
+use gpunap_standin::{in_own_process, uses_real_gpu};
+
+use crate::cuda::Cuda;
+use crate::{Backend, MS};
+
+const GLOBAL: CUstreamCaptureMode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+fn capture_survives(stream: &CudaStream, during: impl FnOnce()) -> bool {
+    stream.begin_capture(GLOBAL).unwrap();
+    during();
+    // SAFETY: the stream is alive. The graph is left to the end of the process.
+    unsafe { result::stream::end_capture(stream.cu_stream()) }.is_ok()
+}
+
+/// Waits that between them poll, block, use the timer and warm up.
+fn wait_in_every_way(device: &Cuda, waiter: &mut Waiter) {
+    for wait in 0..30 {
+        device.launch(10 * MS);
+        let marked = WaitOptions::new().launched(waiter.mark());
+        device.wait_with(waiter, if wait % 2 == 0 { marked } else { WaitOptions::new() }).unwrap();
+        assert!(device.is_finished());
+    }
+}
+
+fn standin_count(symbol: &std::ffi::CStr) -> u64 {
+    let mut count = 0;
+    // SAFETY: the stand-in is loaded, and exports the symbol with this type.
+    unsafe {
+        let library = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW);
+        let function: Option<extern "C" fn(&mut u64) -> u32> =
+            std::mem::transmute(libc::dlsym(library, symbol.as_ptr()));
+        function.unwrap()(&mut count);
+    }
+    count
+}
+
+#[test]
+fn events_and_raw_handles_can_be_waited_for() {
+    in_own_process(|| {
+        let device = Cuda::new();
+        let mut waiter = Waiter::new();
+        let event = device.stream.context().new_event(None).unwrap();
+        waiter.wait(&event).unwrap();
+        // SAFETY: both handles outlive the waits, and the context outlives the waiter.
+        let raw = unsafe {
+            [
+                RawHandle::stream(device.stream.cu_stream().cast()),
+                RawHandle::event(event.cu_event().cast()),
+            ]
+        };
+        for way in (0..3).cycle().take(30) {
+            device.launch(3 * MS);
+            event.record(&device.stream).unwrap();
+            match raw.get(way) {
+                Some(&handle) => waiter.wait(handle).unwrap(),
+                None => waiter.wait(&event).unwrap(),
+            }
+            assert!(device.is_finished());
+        }
+    });
+}
+
+#[test]
+fn an_event_is_done_while_later_work_still_runs() {
+    in_own_process(|| {
+        let device = Cuda::new();
+        device.launch(20 * MS);
+        let event = device.stream.record_event(None).unwrap();
+        device.launch_held();
+        Waiter::new().wait(&event).unwrap();
+        assert_eq!(device.finished(), 1);
+    });
+}
+
+#[test]
+fn both_default_streams_can_be_waited_for() {
+    in_own_process(|| {
+        let context = CudaContext::new(0).unwrap();
+        let mut waiter = Waiter::new();
+        for stream in [context.default_stream(), context.per_thread_stream()] {
+            wait_in_every_way(&Cuda::on(stream), &mut waiter);
+        }
+        assert_eq!(waiter.stats().keys().count(), 2);
+    });
+}
+
+#[test]
+fn a_capturing_stream_is_refused_with_its_capture_intact() {
+    in_own_process(|| {
+        let device = Cuda::new();
+        let mut waiter = device.trained(MS, 3);
+        // SAFETY: the stream and its context outlive the waiter.
+        let raw = unsafe { RawHandle::stream(device.stream.cu_stream().cast()) };
+        assert!(capture_survives(&device.stream, || {
+            device.launch(MS);
+            assert!(matches!(device.wait(&mut waiter), Err(Error::Capturing)));
+            assert!(matches!(waiter.wait(raw), Err(Error::Capturing)));
+        }));
+    });
+}
+
+#[test]
+fn waiting_leaves_another_threads_capture_intact_where_synchronizing_does_not() {
+    in_own_process(|| {
+        let (device, captured) = (Cuda::new(), Cuda::new());
+        let survives = |work: &(dyn Fn() + Sync)| {
+            let elsewhere = || std::thread::scope(|scope| drop(scope.spawn(work)));
+            capture_survives(&captured.stream, elsewhere)
+        };
+        assert!(survives(&|| wait_in_every_way(&device, &mut Waiter::new())));
+        assert!(!survives(&|| assert!(device.stream.synchronize().is_err())));
+    });
+}
+
+#[test]
+fn a_wait_leaves_the_threads_context_and_capture_mode_as_they_were() {
+    in_own_process(|| {
+        let device = Cuda::new();
+        // SAFETY: the stream and its context outlive the waiter.
+        let raw = unsafe { RawHandle::stream(device.stream.cu_stream().cast()) };
+        device.launch(50 * MS);
+        let on_a_fresh_thread = || {
+            let mut waiter = Waiter::new();
+            device.wait(&mut waiter).unwrap();
+            waiter.wait(raw).unwrap();
+            drop(waiter);
+            assert_eq!(result::ctx::get_current().unwrap(), None);
+            let mut mode = GLOBAL;
+            // SAFETY: the call reads and writes one mode.
+            unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.result().unwrap();
+            assert_eq!(mode, GLOBAL);
+        };
+        std::thread::scope(|scope| drop(scope.spawn(on_a_fresh_thread)));
+        assert!(device.is_finished());
+    });
+}
+
+#[test]
+fn a_stream_that_is_never_idle_does_not_hold_a_wait() {
+    in_own_process(|| {
+        let (device, stop) = (Cuda::new(), AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            (0..10).for_each(|_| device.launch(2 * MS));
+            scope.spawn(|| {
+                while !stop.load(SeqCst) {
+                    if device.launched() - device.finished() < 20 {
+                        device.launch(2 * MS);
+                    }
+                    std::thread::yield_now();
+                }
+            });
+            let result =
+                device.wait_with(&mut Waiter::new(), WaitOptions::new().timeout(30_000 * MS));
+            stop.store(true, SeqCst);
+            result.unwrap();
+            assert!(device.finished() >= 10);
+        });
+    });
+}
+
+#[test]
+fn a_kernel_that_never_ends_on_another_stream_holds_up_neither_waits_nor_the_drop() {
+    in_own_process(|| {
+        let (device, persistent) = (Cuda::new(), Cuda::new());
+        device.trained(MS, 1);
+        persistent.launch_held();
+        wait_in_every_way(&device, &mut Waiter::new());
+        assert!(!persistent.is_finished());
+    });
+}
+
+#[test]
+fn the_warm_up_has_a_switch_and_a_dropped_waiter_frees_its_handles() {
+    // Only the stand-in counts these.
+    if uses_real_gpu() {
+        return;
+    }
+    in_own_process(|| {
+        let device = Cuda::new();
+        let handles = standin_count(c"standin_live_handles");
+        for on in [false, true] {
+            let mut waiter = Waiter::builder().warm_up(on).build().unwrap();
+            let _never_blocks = waiter.canceller();
+            wait_in_every_way(&device, &mut waiter);
+            assert_eq!(standin_count(c"standin_memsets") > 0, on);
+            assert!(standin_count(c"standin_live_handles") > handles);
+        }
+        assert_eq!(standin_count(c"standin_live_handles"), handles);
+    });
+}

@@ -1,0 +1,203 @@
+//! A stand-in for `libcuda.so.1`, with the calls that cudarc, gpunap and their tests make.
+//!
+//! It runs no PTX. It knows the tests' kernel `task` and the benchmark's `replay` by name.
+
+#![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
+
+mod device;
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char};
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+use device::{CAPTURE_MODE, Device, Effect, Op, Status, device, wait_for};
+
+const CONTEXT: usize = 0xc0;
+const TASK: usize = 1;
+const REPLAY: usize = 2;
+
+const INVALID_VALUE: u32 = 1;
+const NO_DEVICE: u32 = 100;
+const INVALID_CONTEXT: u32 = 201;
+const NOT_FOUND: u32 = 500;
+
+thread_local! {
+    static CONTEXTS: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+}
+
+fn current_context() -> usize {
+    CONTEXTS.with_borrow(|stack| stack.last().copied().unwrap_or(0))
+}
+
+fn need_context() -> Status {
+    if current_context() == CONTEXT { Ok(()) } else { Err(INVALID_CONTEXT) }
+}
+
+fn give<T>(place: &mut T, value: T) -> Status {
+    *place = value;
+    Ok(())
+}
+
+/// Exports each function under its name, with its `Status` as a `CUresult`.
+macro_rules! export {
+    ($(fn $name:ident($($argument:tt: $type:ty),*) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($argument: $type),*) -> u32 {
+            #[allow(clippy::redundant_closure_call)]
+            let status: Status = (|| $body)();
+            status.err().unwrap_or(0)
+        }
+    )*};
+}
+
+export! {
+    fn cuInit(_: u32) {
+        let is_hidden = std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|list| list.is_empty());
+        if is_hidden { Err(NO_DEVICE) } else { Ok(()) }
+    }
+    fn cuGetErrorName(code: u32, name: &mut *const c_char) {
+        let known = match code {
+            device::ILLEGAL_ADDRESS => c"CUDA_ERROR_ILLEGAL_ADDRESS",
+            INVALID_CONTEXT => c"CUDA_ERROR_INVALID_CONTEXT",
+            _ => return Err(INVALID_VALUE),
+        };
+        give(name, known.as_ptr())
+    }
+    fn cuGetErrorString(_: u32, text: &mut *const c_char) { give(text, c"an error".as_ptr()) }
+
+    fn cuDeviceGetCount(count: &mut i32) { give(count, 1) }
+    fn cuDeviceGet(device: &mut i32, _: i32) { give(device, 0) }
+    fn cuDeviceGetName(name: &mut [u8; 9], _: i32, _: i32) { give(name, *b"stand-in\0") }
+    fn cuDeviceGetAttribute(value: &mut i32, _: u32, _: i32) { give(value, 1) }
+    fn cuDevicePrimaryCtxRetain(context: &mut usize, _: i32) { give(context, CONTEXT) }
+    fn cuDevicePrimaryCtxRelease_v2(_: i32) { Ok(()) }
+
+    fn cuCtxGetCurrent(context: &mut usize) { give(context, current_context()) }
+    fn cuCtxSetCurrent(context: usize) {
+        CONTEXTS.set(vec![context]);
+        Ok(())
+    }
+    fn cuCtxPushCurrent_v2(context: usize) {
+        CONTEXTS.with_borrow_mut(|stack| stack.push(context));
+        Ok(())
+    }
+    fn cuCtxPopCurrent_v2(context: &mut usize) {
+        give(context, CONTEXTS.with_borrow_mut(Vec::pop).ok_or(INVALID_CONTEXT)?)
+    }
+    fn cuCtxSynchronize() { wait_for(Device::query_context) }
+    fn cuThreadExchangeStreamCaptureMode(mode: &mut u32) { give(mode, CAPTURE_MODE.replace(*mode)) }
+
+    // As in the real driver, these two wait for all work in the context.
+    fn cuModuleLoadData(module: &mut usize, _: usize) {
+        wait_for(Device::query_context)?;
+        give(module, device().new_handle())
+    }
+    fn cuModuleUnload(_: usize) { wait_for(Device::query_context) }
+    fn cuModuleGetFunction(function: &mut usize, _: usize, name: *const c_char) {
+        // SAFETY: the caller passes a terminated string.
+        match unsafe { CStr::from_ptr(name) }.to_bytes() {
+            b"task" => give(function, TASK),
+            b"replay" => give(function, REPLAY),
+            _ => Err(NOT_FOUND),
+        }
+    }
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: &mut i32, _: usize, _: i32, _: usize) {
+        give(blocks, 1)
+    }
+    fn cuLaunchKernel(
+        function: usize, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32,
+        stream: usize, arguments: *const &u64, _: usize
+    ) {
+        need_context()?;
+        // SAFETY: `task` has four arguments and `replay` one, all of 64 bits.
+        let arguments = unsafe { std::slice::from_raw_parts(arguments, if function == TASK { 4 } else { 1 }) };
+        // SAFETY: the tests pass words from `cuMemHostAlloc`, which are never freed.
+        let word = |address: u64| unsafe { (address as *const AtomicU32).as_ref() };
+        let (gate, effect) = match *arguments {
+            [_, &gate, &out, &value] => {
+                (word(gate), word(out).map_or(Effect::Fault, |out| Effect::Store(out, value as u32)))
+            }
+            _ => (None, Effect::None),
+        };
+        device().submit(stream, Op::Kernel { run_time: Duration::from_nanos(*arguments[0]), gate, effect })
+    }
+
+    fn cuMemHostAlloc(address: &mut *mut u64, bytes: usize, _: u32) {
+        give(address, vec![0; bytes.div_ceil(8)].leak().as_mut_ptr())
+    }
+    fn cuMemAlloc_v2(address: &mut usize, _: usize) {
+        need_context()?;
+        let mut device = device();
+        device.unsafe_call()?;
+        give(address, device.new_handle())
+    }
+    fn cuPointerGetAttribute(value: &mut u64, _: u32, address: u64) { give(value, address) }
+    fn cuMemsetD2D32Async(_: u64, _: usize, _: u32, _: usize, _: usize, stream: usize) {
+        let mut device = device();
+        device.memsets += 1;
+        device.submit(stream, Op::Kernel { run_time: Duration::ZERO, gate: None, effect: Effect::None })
+    }
+
+    fn cuStreamCreate(stream: &mut usize, _: u32) {
+        need_context()?;
+        let mut device = device();
+        *stream = device.new_handle();
+        device.streams.insert(*stream, Default::default());
+        Ok(())
+    }
+    fn cuStreamDestroy_v2(stream: usize) {
+        device().streams.remove(&stream).map(drop).ok_or(device::INVALID_HANDLE)
+    }
+    fn cuStreamGetCtx(stream: usize, context: &mut usize) {
+        if stream < 3 { need_context()? }
+        give(context, CONTEXT)
+    }
+    fn cuStreamQuery(stream: usize) {
+        if stream < 3 { need_context()? }
+        device().query_stream(stream)
+    }
+    fn cuStreamSynchronize(stream: usize) { wait_for(|device| device.query_stream(stream)) }
+    fn cuStreamIsCapturing(stream: usize, status: &mut u32) {
+        give(status, device().stream(stream)?.capture.map_or(0, |valid| if valid { 1 } else { 2 }))
+    }
+    fn cuStreamBeginCapture_v2(stream: usize, _: u32) {
+        give(&mut device().stream(stream)?.capture, Some(true))
+    }
+    fn cuStreamEndCapture(stream: usize, graph: &mut usize) {
+        let is_valid = device().stream(stream)?.capture.take() == Some(true);
+        if is_valid { give(graph, 1) } else { Err(device::CAPTURE_INVALIDATED) }
+    }
+
+    fn cuEventCreate(event: &mut usize, _: u32) {
+        need_context()?;
+        let mut device = device();
+        *event = device.new_handle();
+        device.events.insert(*event, Default::default());
+        Ok(())
+    }
+    fn cuEventDestroy_v2(event: usize) {
+        device().events.remove(&event).map(drop).ok_or(device::INVALID_HANDLE)
+    }
+    fn cuEventRecord(event: usize, stream: usize) {
+        let mut device = device();
+        let state = device.events.get_mut(&event).ok_or(device::INVALID_HANDLE)?;
+        let serial = state.serial + 1;
+        *state = device::Event { serial, pending: true, time: None };
+        device.submit(stream, Op::Record { event, serial })
+    }
+    fn cuEventQuery(event: usize) { device().query_event(event) }
+    fn cuEventSynchronize(event: usize) { wait_for(|device| device.query_event(event)) }
+    fn cuEventElapsedTime(millis: &mut f32, start: usize, end: usize) {
+        let device = device();
+        let time = |event| device.events.get(&event).and_then(|event| event.time).ok_or(device::NOT_READY);
+        give(millis, time(end)?.saturating_duration_since(time(start)?).as_secs_f32() * 1e3)
+    }
+
+    // Not CUDA's: what tests can ask of the stand-in alone.
+    fn standin_live_handles(count: &mut u64) {
+        let device = device();
+        give(count, (device.events.len() + device.streams.range(3..).count()) as u64)
+    }
+    fn standin_memsets(count: &mut u64) { give(count, device().memsets) }
+}

@@ -1,0 +1,39 @@
+//! Runs tests against a stand-in for `libcuda.so.1` or, with `GPUNAP_TEST_GPU=1`, a real GPU.
+
+use std::env;
+use std::process::Command;
+
+const IN_CHILD: &str = "GPUNAP_TEST_CHILD";
+
+/// Whether the tests were asked to use a real GPU.
+pub fn uses_real_gpu() -> bool {
+    env::var_os("GPUNAP_TEST_GPU").is_some_and(|value| value == "1")
+}
+
+/// Makes a command load the stand-in, unless the tests use a real GPU.
+pub fn use_driver(command: &mut Command) -> &mut Command {
+    if uses_real_gpu() { command } else { command.env("LD_LIBRARY_PATH", env!("OUT_DIR")) }
+}
+
+/// Runs the calling test's body in a process of its own. The library path is read only at start-up,
+/// and a fault spoils a CUDA context for the rest of its process.
+///
+/// # Panics
+/// If the body does.
+pub fn in_own_process(body: impl FnOnce()) {
+    if env::var_os(IN_CHILD).is_some() {
+        return body();
+    }
+    let thread = std::thread::current();
+    let test = thread.name().expect("the harness names each thread after its test");
+    let mut command = Command::new(env::current_exe().expect("the test binary has a path"));
+    command.args(["--exact", test, "--nocapture"]).env(IN_CHILD, "1");
+    let output = use_driver(&mut command).output().expect("the test binary runs");
+    let (out, err) =
+        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success() && out.contains(" 1 passed"),
+        "{}\n{out}\n{err}",
+        output.status
+    );
+}
