@@ -13,19 +13,22 @@ fn already_done(criterion: &mut Criterion) {
 }
 
 fn sleeping(criterion: &mut Criterion) {
-    for micros in [100, 1_000, 10_000] {
+    for (micros, spread) in [(100, 3), (1_000, 3), (10_000, 3), (300, 600)] {
         let clock = ManualClock::new();
         let mut waiter = Waiter::builder().clock(clock.clone()).build().expect("default settings");
         let mut wait = 0_u64;
-        criterion.bench_function(&format!("sleeps through {micros} µs"), |bencher| {
-            bencher.iter(|| {
-                // A few microseconds of jitter, so that no two waits in a row are the same.
-                wait += 1;
-                let jitter = Duration::from_nanos(wait.wrapping_mul(2_654_435_761) % 3_000);
-                let end = clock.now() + Duration::from_micros(micros) + jitter;
-                waiter.wait(from_fn(|| clock.now() >= end))
-            });
-        });
+        criterion.bench_function(
+            &format!("sleeps through {micros} to {} µs", micros + spread),
+            |bencher| {
+                bencher.iter(|| {
+                    wait += 1;
+                    let jitter =
+                        Duration::from_nanos(wait.wrapping_mul(2_654_435_761) % (1_000 * spread));
+                    let end = clock.now() + Duration::from_micros(micros) + jitter;
+                    waiter.wait(from_fn(|| clock.now() >= end))
+                });
+            },
+        );
     }
 }
 

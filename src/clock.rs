@@ -25,6 +25,9 @@ pub trait Clock: Send {
         std::hint::spin_loop();
     }
 
+    /// Called at the end of each wait that may have slept, to undo whatever sleeping set up.
+    fn end_wait(&mut self) {}
+
     /// The CPU time that the calling thread has used, if it can be read to the microsecond.
     fn cpu_time(&self) -> Option<Duration> {
         None
@@ -33,17 +36,19 @@ pub trait Clock: Send {
 
 /// The real clock, and the default.
 ///
-/// On Linux it sleeps with the thread's timer slack at 1 ns, and puts the slack back afterwards.
+/// On Linux it sleeps with the thread's timer slack at 1 ns, and puts the slack back in
+/// [`end_wait`](Clock::end_wait).
 /// Elsewhere it uses [`std::thread::sleep`].
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct SystemClock {
     epoch: Instant,
+    sleeper: sys::Sleeper,
 }
 
 impl SystemClock {
     /// A clock that starts at zero now.
     pub fn new() -> Self {
-        Self { epoch: Instant::now() }
+        Self { epoch: Instant::now(), sleeper: sys::Sleeper::default() }
     }
 }
 
@@ -59,7 +64,17 @@ impl Clock for SystemClock {
     }
 
     fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
-        sys::sleep(length, canceller.map(Canceller::word));
+        self.sleeper.sleep(length, canceller.map(Canceller::word));
+    }
+
+    fn spin(&mut self, _: Duration) {
+        // A spin has time to spare for this, and the end of the wait has none.
+        self.sleeper.rest();
+        std::hint::spin_loop();
+    }
+
+    fn end_wait(&mut self) {
+        self.sleeper.rest();
     }
 
     fn cpu_time(&self) -> Option<Duration> {

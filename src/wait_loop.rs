@@ -41,6 +41,7 @@ pub(crate) fn wait(
     let result = wait.until_done(start.deadline);
     let now = wait.now();
     let (activity, outcome) = wait.run.end(now);
+    drop(wait);
     memory.count(slot, activity);
     match &result {
         Ok(()) => memory.finished(slot, outcome),
@@ -58,6 +59,13 @@ struct Wait<'a> {
     cancellable: bool,
     timeout: Option<Duration>,
     run: Run<'a>,
+}
+
+/// The host's settings go back even if the work's own code panics.
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        self.clock.end_wait();
+    }
 }
 
 impl Wait<'_> {

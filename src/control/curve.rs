@@ -47,9 +47,9 @@ const ORIGIN: Point = Point { time: 0.0, running: 1.0, area: 0.0 };
 
 impl Default for Curve {
     fn default() -> Self {
-        let mut knots = Vec::with_capacity(super::forecast::EDGES + TAIL_KNOTS + 2);
-        knots.push(ORIGIN);
-        Self { knots }
+        let mut curve = Self { knots: Vec::with_capacity(1 + super::forecast::EDGES + TAIL_KNOTS) };
+        curve.knots.push(ORIGIN);
+        curve
     }
 }
 
@@ -91,14 +91,14 @@ impl Curve {
     }
 
     /// The moment by which work that was running at `now` has ended with the given chance.
-    pub fn when_ended(&self, now: Point, chance: f64) -> f64 {
+    pub fn when_ended(&self, now: Point, chance: f64) -> Point {
         let running = now.running * (1.0 - chance);
         match self.segment(|knot| knot.running > running) {
             (from, Some(to)) => {
                 let share = (from.running - running) / (from.running - to.running);
-                from.time + (to.time - from.time) * share
+                from.then(from.time + (to.time - from.time) * share, running)
             }
-            (_, None) => f64::INFINITY,
+            (last, None) => last.then(2.0 * last.time.max(now.time), last.running),
         }
     }
 
@@ -137,8 +137,8 @@ mod tests {
     #[test]
     fn quantiles_are_conditioned_on_the_miss() {
         let curve = uniform_from_100_to_200();
-        assert!((curve.when_ended(curve.at(0.0), 0.5) - 150.0).abs() < 1e-3);
-        assert!((curve.when_ended(curve.at(180.0), 0.5) - 190.0).abs() < 1e-3);
+        assert!((curve.when_ended(curve.at(0.0), 0.5).time - 150.0).abs() < 1e-3);
+        assert!((curve.when_ended(curve.at(180.0), 0.5).time - 190.0).abs() < 1e-3);
     }
 
     #[test]

@@ -49,6 +49,10 @@ const CORE_MIN: f64 = 1.0;
 /// short, which bounds that work but loses one's place in a cycle.
 const BACKLOG: usize = 8;
 
+/// Drawing the curve is most of the controller's work. It is kept for up to this many waits while
+/// the forecast's mean stays put, which delays by as much a change in its shape alone.
+const MAX_REUSE: usize = 7;
+
 const CORE: usize = 0;
 const SKIRT: usize = 1;
 const ANYWHERE: usize = 2;
@@ -159,6 +163,9 @@ pub(super) struct Forecast {
     edges: [(f64, usize); EDGES],
     backlog: [f64; BACKLOG],
     backlog_len: usize,
+    curve: Curve,
+    /// The number of waits, and the forecast's mean, when the curve was drawn.
+    drawn: Option<(usize, f64)>,
 }
 
 impl Default for Forecast {
@@ -172,6 +179,8 @@ impl Default for Forecast {
             edges: std::array::from_fn(|edge| (0.0, edge)),
             backlog: [0.0; BACKLOG],
             backlog_len: 0,
+            curve: Curve::default(),
+            drawn: None,
         }
     }
 }
@@ -258,14 +267,28 @@ impl Forecast {
         self.waits = self.waits.checked_add(1).unwrap_or(HISTORY);
     }
 
-    /// Draws the curve for the next wait.
-    pub fn draw(&mut self, curve: &mut Curve) {
+    /// The curve for the next wait.
+    pub fn curve(&mut self) -> &Curve {
         for index in 0..std::mem::take(&mut self.backlog_len) {
             self.learn(Sighting { miss: 0.0, hit: self.backlog[index] });
         }
-        self.sort_edges();
+        let weights = self.lag_weights();
+        let mean: f64 =
+            (0..self.len()).map(|lag| weights[lag] * self.samples[self.place_of(lag)].time).sum();
+        let is_current = self.drawn.is_some_and(|(waits, drawn_mean)| {
+            self.waits.wrapping_sub(waits) <= (waits / 4).min(MAX_REUSE)
+                && (mean - drawn_mean).abs() <= CORE_MIN
+        });
+        if !is_current {
+            self.draw(&weights);
+            self.drawn = Some((self.waits, mean));
+        }
+        &self.curve
+    }
 
-        let (weights, kind) = (self.lag_weights(), self.kind_weights());
+    fn draw(&mut self, weights: &[f64; HISTORY]) {
+        self.sort_edges();
+        let (kind, tail_scale) = (self.kind_weights(), self.tail_scale());
         let mut steps = [[0.0; 4]; HISTORY];
         for (lag, weight) in weights.iter().enumerate().take(self.len()) {
             let place = self.place_of(lag);
@@ -282,7 +305,7 @@ impl Forecast {
             time = next;
             (time, running)
         });
-        curve.set(knots, self.tail_scale());
+        self.curve.set(knots, tail_scale);
     }
 
     /// An insertion sort, since little but the newest sample's edges is out of place.
@@ -347,9 +370,8 @@ mod tests {
     }
 
     fn quantile(forecast: &mut Forecast, chance: f64) -> f64 {
-        let mut curve = Curve::default();
-        forecast.draw(&mut curve);
-        curve.when_ended(curve.at(0.0), chance)
+        let curve = forecast.curve();
+        curve.when_ended(curve.at(0.0), chance).time
     }
 
     #[test]

@@ -4,8 +4,8 @@
 //! added to that of blocking from there on. The cheapest of those points is when to hand over.
 
 use super::curve::Point;
-use super::host::is_nap;
-use super::schedule::{Pace, Schedule, Step};
+use super::host::{Fit, is_nap};
+use super::schedule::{Move, Pace, Schedule};
 
 /// Polling is played forward until no more than this share of the work is still running. What it
 /// would do after that hardly matters yet, and is looked at if the wait gets there.
@@ -23,7 +23,7 @@ pub(super) enum Verdict {
 /// The cost of blocking from `now` on. It is priced by the whole length of the wait, since the core
 /// is no warmer for having slept the first part on a timer.
 pub(super) fn block_cost(schedule: &Schedule<'_>, now: Point, pace: Pace) -> f64 {
-    let end = schedule.curve.when_ended(now, 0.5);
+    let end = schedule.curve.when_ended(now, 0.5).time;
     let goes_cold = !pace.went_cold && !is_nap(end - now.time);
     let chill = if goes_cold { schedule.terms.chill } else { 0.0 };
     schedule.host.block_cost(end, schedule.terms.price) + chill
@@ -33,9 +33,8 @@ pub(super) fn review(schedule: &Schedule<'_>, start: Point, mut pace: Pace) -> V
     let mut best = (start.running * block_cost(schedule, start, pace), Verdict::Block);
     let (mut now, mut spent) = (start, 0.0);
     for _ in 0..MAX_STEPS {
-        let next = match schedule.step(now, pace) {
-            Step::Sleep { length } => {
-                let cost = schedule.host.sleep_cost(length, pace.drowsy);
+        let next = match schedule.next_move(now, pace) {
+            Move::Sleep { fit: Fit { length, cost }, .. } => {
                 let next = schedule.curve.at(now.time + length + cost.late);
                 let goes_cold = !pace.went_cold && !is_nap(length);
                 let chill = if goes_cold { schedule.terms.chill } else { 0.0 };
@@ -44,13 +43,13 @@ pub(super) fn review(schedule: &Schedule<'_>, start: Point, mut pace: Pace) -> V
                 pace.slept(length);
                 next
             }
-            Step::Spin { until } => {
+            Move::Spin { until } => {
                 let next = schedule.curve.at(until);
                 spent += next.area - now.area;
                 next
             }
             // A warm-up is free here, since blocking pays as much in its next, cold launch.
-            _ => {
+            Move::Warm => {
                 pace.cold_for = 0.0;
                 continue;
             }

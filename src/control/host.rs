@@ -9,7 +9,7 @@ use super::recent::Recent;
 /// The longest sleep that leaves the core warm and is cheap to wake from. Hypervisors and idle
 /// governors poll through about 200 µs; past that, a sleep costs three times the CPU and wakes six
 /// times later.
-pub(super) const NAP: f64 = 190.0;
+pub(super) const NAP: f64 = 196.0;
 
 /// For this many naps after a longer sleep, the host is *drowsy*: it has stopped polling, and a nap
 /// costs about as much as a long sleep.
@@ -17,7 +17,7 @@ pub(super) const DROWSY_NAPS: u8 = 4;
 
 const BANDS: usize = 14;
 /// The upper edge of the first band. Chosen so that [`NAP`] lies just inside an edge.
-const FIRST_EDGE: f64 = 24.0;
+const FIRST_EDGE: f64 = 24.65;
 const NAP_BANDS: usize = 4;
 
 /// A band's own figures are used from this many sleeps on, which makes their median robust.

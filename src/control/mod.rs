@@ -28,8 +28,7 @@ use host::Host;
 use price::Price;
 use turnaround::Turnaround;
 
-pub(crate) use run::{Activity, Outcome, Run, Start};
-pub(crate) use schedule::Step;
+pub(crate) use run::{Activity, Outcome, Run, Start, Step};
 
 /// An end that is known to within this many microseconds counts as seen, not inferred.
 const EXACT: f64 = 3.0;
@@ -78,8 +77,8 @@ pub(crate) struct Controller {
     price: Price,
     /// How long after the device's own time for the end a poll first hits.
     timer_lag: f64,
-    /// The current wait's curve, kept for its allocation.
-    curve: curve::Curve,
+    /// The curve of a wait whose run time was given, kept for its allocation.
+    certain: curve::Curve,
 }
 
 impl Controller {
@@ -90,7 +89,7 @@ impl Controller {
             price: Price::new(settings.target_latency),
             // As measured on an H100; it is learned from there.
             timer_lag: 5.0,
-            curve: curve::Curve::default(),
+            certain: curve::Curve::default(),
         }
     }
 
@@ -100,11 +99,23 @@ impl Controller {
 
     /// Plans a wait whose first poll missed.
     pub fn plan<'a>(&'a mut self, model: &'a mut Model, start: Start) -> Run<'a> {
-        match start.expected {
-            Some(run_time) => self.curve.set_certain((run_time + model.expected_lag).max(0.0)),
-            None => model.forecast.draw(&mut self.curve),
-        }
-        Run::new(&self.settings, self.price.get(), &self.curve, &mut self.host, model, start)
+        let curve = match start.expected {
+            Some(run_time) => {
+                self.certain.set_certain((run_time + model.expected_lag).max(0.0));
+                &self.certain
+            }
+            None => model.forecast.curve(),
+        };
+        let (host, price) = (&mut self.host, self.price.get());
+        Run::new(
+            &self.settings,
+            price,
+            curve,
+            host,
+            &mut model.turnaround,
+            model.polling_cost,
+            start,
+        )
     }
 
     /// What [`learn`](Self::learn) would make of a wait.

@@ -2,11 +2,12 @@
 
 use std::ops::AddAssign;
 
+use super::Settings;
 use super::curve::Curve;
 use super::handover::{self, Verdict};
 use super::host::Host;
-use super::schedule::{Pace, Schedule, Step, Terms};
-use super::{Model, Settings};
+use super::schedule::{Move, Pace, Schedule, Terms};
+use super::turnaround::Turnaround;
 
 /// How far past a timeout a sleep may wake on a bad day. With a coarser timer than that, the last
 /// stretch is spun.
@@ -19,6 +20,16 @@ const MIN_TIMED: f64 = 400.0;
 /// Half of the CPU that blocking costs is spent on a thread of the driver's, where it cannot be
 /// told from the rest of the program's.
 const BLOCK_CPU_FACTOR: f64 = 2.0;
+
+/// What the wait loop should do before it polls again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Step {
+    Sleep { length: f64 },
+    Spin { until: f64 },
+    Warm,
+    StartTimer,
+    Block,
+}
 
 /// A wait whose first poll has just missed. Times are the clock's.
 #[derive(Clone, Copy)]
@@ -87,7 +98,8 @@ pub(crate) struct Run<'a> {
     pace: Pace,
     began: f64,
     deadline: f64,
-    spin_until: f64,
+    /// The schedule's last answer, which may hold for many polls.
+    current: Move,
     /// When to consider handing over to the driver. Infinite where that is not possible.
     review_at: f64,
     wants_timer: bool,
@@ -102,29 +114,30 @@ impl<'a> Run<'a> {
         price: f64,
         curve: &'a Curve,
         host: &'a mut Host,
-        model: &mut Model,
+        turnaround: &mut Turnaround,
+        polling_cost: Option<f64>,
         start: Start,
     ) -> Self {
         let began = start.now - start.origin;
         let now = curve.at(began);
-        let predicted = curve.when_ended(now, 0.5);
+        let predicted = curve.when_ended(now, 0.5).time;
         let remaining = predicted - began;
 
         let terms = Terms {
             price,
             max_sleep: settings.max_latency,
             first_wake: settings.sleep_fraction * predicted,
-            chill: model.turnaround.cost_of_going_cold(remaining, price, host),
+            chill: turnaround.cost_of_going_cold(remaining, price, host),
             may_warm: settings.warm_up && start.may_warm,
         };
         let pace = Pace { drowsy: host.drowsy, ..Pace::default() };
 
         // Where polling has lately cost far less than blocking would, only an overrun is reviewed.
         let schedule = Schedule { curve, host, terms };
-        let review_at = match model.polling_cost {
+        let review_at = match polling_cost {
             _ if !start.may_block => f64::INFINITY,
             Some(cost) if 2.0 * cost < handover::block_cost(&schedule, now, pace) => {
-                curve.when_ended(now, 0.97)
+                curve.when_ended(now, 0.97).time
             }
             _ => began,
         };
@@ -136,7 +149,7 @@ impl<'a> Run<'a> {
             pace,
             began,
             deadline: start.deadline - origin,
-            spin_until: began,
+            current: Move::Spin { until: began },
             review_at,
             wants_timer: start.may_time && remaining >= MIN_TIMED,
             timer_from: None,
@@ -148,43 +161,43 @@ impl<'a> Run<'a> {
     /// What to do before the next poll.
     pub fn next(&mut self, now: f64) -> Step {
         let now = (now - self.outcome.origin).max(self.outcome.miss);
-        if now >= self.spin_until {
-            match self.decide(now) {
-                Step::Spin { until } => self.spin_until = until.min(self.deadline),
-                step => return step,
-            }
-        }
-        Step::Spin { until: self.spin_until + self.outcome.origin }
-    }
-
-    fn decide(&mut self, now: f64) -> Step {
-        let to_deadline = self.deadline - now;
-        if to_deadline <= 0.0 {
-            return Step::Spin { until: now };
-        }
-        if self.wants_timer {
-            return Step::StartTimer;
-        }
-        let schedule = Schedule { curve: self.curve, host: self.host, terms: self.terms };
-        let now = self.curve.at(now);
-        if now.time >= self.review_at {
-            match handover::review(&schedule, now, self.pace) {
-                Verdict::Block if self.timer_from.is_some() => return Step::Block,
-                Verdict::Block => return Step::StartTimer,
-                Verdict::PollUntil(time) => self.review_at = time,
-            }
-        }
-        match schedule.step(now, self.pace) {
-            Step::Sleep { length } if length > 0.0 => {
-                let very_late = self.host.sleep_cost(length, self.pace.drowsy).very_late;
-                let room = to_deadline - (very_late - TIMEOUT_SLACK).max(0.0);
-                if room > 0.0 {
-                    Step::Sleep { length: length.min(room) }
-                } else {
-                    Step::Spin { until: self.deadline }
+        let holds = match self.current {
+            Move::Sleep { again_until: until, .. } | Move::Spin { until } => now < until,
+            Move::Warm => false,
+        };
+        if !holds && now < self.deadline {
+            let schedule = Schedule { curve: self.curve, host: self.host, terms: self.terms };
+            let now = self.curve.at(now);
+            if self.wants_timer {
+                return Step::StartTimer;
+            } else if now.time >= self.review_at {
+                match handover::review(&schedule, now, self.pace) {
+                    Verdict::Block if self.timer_from.is_some() => return Step::Block,
+                    Verdict::Block => return Step::StartTimer,
+                    Verdict::PollUntil(time) => self.review_at = time,
                 }
             }
-            step => step,
+            self.current = schedule.next_move(now, self.pace);
+        }
+        self.within_deadline(now)
+    }
+
+    /// The current move, cut short so that a timeout is kept.
+    fn within_deadline(&self, now: f64) -> Step {
+        let spin =
+            |until: f64| Step::Spin { until: until.min(self.deadline) + self.outcome.origin };
+        match self.current {
+            _ if now >= self.deadline => spin(now),
+            Move::Sleep { fit, .. } => {
+                let room = self.deadline - now - (fit.cost.very_late - TIMEOUT_SLACK).max(0.0);
+                if room > 0.0 {
+                    Step::Sleep { length: fit.length.min(room) }
+                } else {
+                    spin(self.deadline)
+                }
+            }
+            Move::Spin { until } => spin(until),
+            Move::Warm => Step::Warm,
         }
     }
 
@@ -239,7 +252,7 @@ impl<'a> Run<'a> {
         self.host.drowsy = self.pace.drowsy;
     }
 
-    pub fn end(mut self, now: f64) -> (Activity, Outcome) {
+    pub fn end(&mut self, now: f64) -> (Activity, Outcome) {
         let lasted = now - self.outcome.origin - self.began;
         self.activity.awake = (lasted - self.activity.asleep).max(0.0);
         self.outcome.cpu += self.activity.awake;

@@ -18,7 +18,7 @@ use super::host::{DROWSY_NAPS, Fit, Host, NAP, SleepCost, drowsy_after, is_nap};
 const MAX_DUE_CHANCE: f64 = 0.7;
 
 /// A spin is not reconsidered more often than this, since deciding takes longer than a poll.
-const MIN_SPIN: f64 = 4.0;
+const MIN_SPIN: f64 = 6.0;
 
 /// Below this price, the latency that a warm-up saves is not worth its CPU.
 const MIN_WARM_PRICE: f64 = 0.5;
@@ -29,14 +29,18 @@ const MIN_WARM_PRICE: f64 = 0.5;
 const LONG_GAP: f64 = 8e3;
 const MAX_GAP_SHARE: f64 = 0.0009;
 
-/// What the wait loop should do before it polls again.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Step {
-    Sleep { length: f64 },
-    Spin { until: f64 },
+/// How to pass the time until the next poll.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Move {
+    /// The same sleep is right again after any miss before `again_until`.
+    Sleep {
+        fit: Fit,
+        again_until: f64,
+    },
+    Spin {
+        until: f64,
+    },
     Warm,
-    StartTimer,
-    Block,
 }
 
 /// What stays the same throughout a wait.
@@ -96,86 +100,92 @@ pub(super) struct Schedule<'a> {
 }
 
 impl Schedule<'_> {
-    /// A sleep, a spin or a warm-up, after a miss at `now`.
-    pub fn step(&self, now: Point, pace: Pace) -> Step {
-        let look = self.look(now, pace);
-        let sleep = |fit: Option<Fit>| {
-            let fit = fit.filter(|&fit| self.beats_spinning(now, fit))?;
-            Some(Step::Sleep { length: fit.length })
-        };
-        let warms = self.terms.may_warm && self.terms.price >= MIN_WARM_PRICE;
-        let lead = |slept: f64| if warms { self.host.warm_up_time(slept) } else { 0.0 };
-
-        let needs_warming = warms && pace.cold_for > 0.0;
-        let near = if needs_warming { look.leaving(lead(pace.cold_for)) } else { look };
+    /// The move to make after a miss at `now`.
+    pub fn next_move(&self, now: Point, pace: Pace) -> Move {
+        let nap = self.host.sleep_cost(NAP, pace.drowsy);
+        let look = self.look(now, nap);
+        let needs_warming = self.warms() && pace.cold_for > 0.0;
         if needs_warming && look.aim < look.due && look.aim <= NAP {
             // Dense polling begins, and the end may come at any of those polls.
-            return Step::Warm;
+            return Move::Warm;
         }
-
-        let nap = self.host.sleep_cost(NAP, pace.drowsy);
-        // A short remainder is cheaper to spin through than to take another nap for.
-        let naps = ((near.aim - 2.0 * nap.cpu) / (NAP + nap.late)).ceil();
-        if naps > 1.0 {
-            let lead = lead(pace.cold_for.max(near.aim));
-            let long = self.fit(self.within_first_sleep(look.leaving(lead), now, pace), pace);
-            let long = long.filter(|fit| !is_nap(fit.length));
-
-            let is_cheaper = |fit: &Fit| {
-                !nap.is_short()
-                    || self.long_sleep_cost(fit.cost, lead, pace) < self.napping(naps, pace)
-            };
-            let aim = (near.aim / naps).min(NAP + nap.late);
-            if let Some(step) = sleep(long.filter(is_cheaper))
-                .or_else(|| sleep(self.fit(Look { aim, ..near }, pace)))
-            {
-                return step;
-            }
-        } else {
-            let look = self.within_first_sleep(near, now, pace);
-            let aim = look.aim.min(NAP + nap.late);
-            if let Some(step) = sleep(self.fit(Look { aim, ..look }, pace)) {
-                return step;
-            }
+        if let Some(sleep) = self.sleep(now, look, nap, pace) {
+            return sleep;
         }
-        if needs_warming && look.due <= NAP + lead(pace.cold_for) {
-            return Step::Warm;
+        if needs_warming && look.due <= NAP + self.lead(pace.cold_for) {
+            return Move::Warm;
         }
         // On a coarse timer no sleep is short enough, yet the shortest may still beat spinning.
         let shortest = Fit { length: 1.0, cost: self.host.sleep_cost(1.0, pace.drowsy) };
-        sleep(Some(shortest)).unwrap_or(Step::Spin { until: now.time + near.aim.max(MIN_SPIN) })
+        if shortest.cost.very_late > NAP && self.beats_spinning(now, shortest) {
+            return Move::Sleep { fit: shortest, again_until: 0.0 };
+        }
+        Move::Spin { until: now.time + look.aim.max(MIN_SPIN) }
     }
 
-    fn look(&self, now: Point, pace: Pace) -> Look {
+    fn look(&self, now: Point, nap: SleepCost) -> Look {
         let Self { curve, host, terms } = self;
-        let chance = (1.0 + terms.price).recip().min(MAX_DUE_CHANCE);
-        let due = curve.when_ended(now, chance).min(now.time + 1e12) - now.time;
+        let due = curve.when_ended(now, (1.0 + terms.price).recip().min(MAX_DUE_CHANCE));
+        let (late_if_due, due) = (now.overdue(due) / now.running, due.time - now.time);
         let late_by = |lateness: f64| curve.when_late_by(now, lateness) - now.time;
 
-        let mut patience = host.sleep_cost(NAP, pace.drowsy).cpu / terms.price;
-        let mut aim = late_by(patience);
+        let mut patience = nap.cpu / terms.price;
+        let mut aim = if late_if_due <= patience { due } else { late_by(patience) };
         if aim > NAP && aim < due {
             // A long sleep's CPU grows as the root of its length, which halves its weight.
             patience = patience.max(host.sleep_cost(aim, 0).cpu / 2.0 / terms.price);
-            aim = late_by(patience);
+            aim = late_by(patience).min(due);
         }
-        let lateness = if aim < due {
-            if curve.is_unforeseen(now.time) {
-                aim = aim.min(LONG_GAP.max(MAX_GAP_SHARE * now.time));
-            }
-            patience
-        } else {
-            aim = due;
-            now.overdue(curve.at(now.time + due)) / now.running
-        };
-        Look { aim, limit: late_by(lateness + patience).max(aim), due }
+        if aim > LONG_GAP && curve.is_unforeseen(now.time) {
+            aim = aim.min(LONG_GAP.max(MAX_GAP_SHARE * now.time));
+        }
+        // A look that is too close to sleep for needs no limit.
+        let limit = if aim < nap.cpu { aim } else { late_by(late_if_due.min(patience) + patience) };
+        Look { aim, limit: limit.max(aim), due }
     }
 
-    /// The same look, brought forward so that the first sleep keeps to `sleep_fraction`.
-    fn within_first_sleep(&self, look: Look, now: Point, pace: Pace) -> Look {
+    /// The cheapest way to sleep towards a look, unless spinning is cheaper still.
+    fn sleep(&self, now: Point, look: Look, nap: SleepCost, pace: Pace) -> Option<Move> {
+        let pays = |fit: &Fit| self.beats_spinning(now, *fit);
+        let near = look.leaving(if pace.cold_for > 0.0 { self.lead(pace.cold_for) } else { 0.0 });
+        let stride = NAP + nap.late;
+        // A short remainder is cheaper to spin through than to take another nap for.
+        let naps = ((near.aim - 2.0 * nap.cpu) / stride).ceil();
+        if naps <= 1.0 {
+            let look = self.within_first_sleep(near, now, nap, pace);
+            let fit = self.fit(Look { aim: look.aim.min(stride), ..look }, pace).filter(pays)?;
+            return Some(Move::Sleep { fit, again_until: 0.0 });
+        }
+
+        let lead = self.lead(pace.cold_for.max(near.aim));
+        let long = self.fit(self.within_first_sleep(look.leaving(lead), now, nap, pace), pace);
+        let is_cheaper = |fit: &Fit| {
+            !nap.is_short() || self.long_sleep_cost(fit.cost, lead, pace) < self.napping(naps, pace)
+        };
+        if let Some(fit) = long.filter(|fit| !is_nap(fit.length) && is_cheaper(fit) && pays(fit)) {
+            return Some(Move::Sleep { fit, again_until: 0.0 });
+        }
+        // The last nap takes up what the others leave, so it gets a decision of its own.
+        let aim = (near.aim / naps).min(stride);
+        let fit = self.fit(Look { aim, ..near }, pace).filter(pays)?;
+        Some(Move::Sleep { fit, again_until: now.time + near.aim - 1.5 * aim })
+    }
+
+    fn warms(&self) -> bool {
+        self.terms.may_warm && self.terms.price >= MIN_WARM_PRICE
+    }
+
+    /// The time to leave for a warm-up after a sleep of this length.
+    fn lead(&self, slept: f64) -> f64 {
+        if self.warms() { self.host.warm_up_time(slept) } else { 0.0 }
+    }
+
+    /// The same look, brought forward so that the first sleep keeps to `sleep_fraction`. That is
+    /// waived where the part on either side of it would be too short to pay for a sleep.
+    fn within_first_sleep(&self, look: Look, now: Point, nap: SleepCost, pace: Pace) -> Look {
         let room = self.terms.first_wake - now.time;
-        let applies = !pace.has_slept && room > 3.0 * self.host.sleep_cost(room, pace.drowsy).cpu;
-        if applies { Look { aim: look.aim.min(room), ..look } } else { look }
+        let applies = !pace.has_slept && room.min(look.aim - room) > 2.0 * nap.cpu;
+        if applies { Look { aim: room, ..look } } else { look }
     }
 
     fn fit(&self, look: Look, pace: Pace) -> Option<Fit> {

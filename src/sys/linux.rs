@@ -6,21 +6,28 @@ use std::time::Duration;
 
 use libc::{c_long, c_ulong};
 
-pub(crate) fn sleep(length: Duration, word: Option<&AtomicU32>) {
-    let never_set = AtomicU32::new(0);
-    let word = word.unwrap_or(&never_set);
-    let mut timeout = zero_time();
-    timeout.tv_sec = length.as_secs().min(i32::MAX as u64) as _;
-    timeout.tv_nsec = length.subsec_nanos() as _;
+#[derive(Debug, Default)]
+pub(crate) struct Sleeper {
+    /// The thread's own timer slack, while ours is in its place.
+    slack: Option<c_long>,
+}
 
-    // The default slack makes every sleep 50 µs late. A real-time thread has none, and reads 0.
-    let slack = timer_slack(libc::PR_GET_TIMERSLACK, 0);
-    if slack > 1 {
-        timer_slack(libc::PR_SET_TIMERSLACK, 1);
+impl Sleeper {
+    pub fn sleep(&mut self, length: Duration, word: Option<&AtomicU32>) {
+        // The default slack makes every sleep 50 µs late. A real-time thread has none, and reads 0.
+        if self.slack.is_none() && *self.slack.insert(timer_slack(libc::PR_GET_TIMERSLACK, 0)) > 1 {
+            timer_slack(libc::PR_SET_TIMERSLACK, 1);
+        }
+        let mut timeout = zero_time();
+        timeout.tv_sec = length.as_secs().min(i32::MAX as u64) as _;
+        timeout.tv_nsec = length.subsec_nanos() as _;
+        futex(word.unwrap_or(&AtomicU32::new(0)), libc::FUTEX_WAIT, 0, Some(&timeout));
     }
-    futex(word, libc::FUTEX_WAIT, 0, Some(&timeout));
-    if slack > 1 {
-        timer_slack(libc::PR_SET_TIMERSLACK, slack as c_ulong);
+
+    pub fn rest(&mut self) {
+        if let Some(slack) = self.slack.take().filter(|&slack| slack > 1) {
+            timer_slack(libc::PR_SET_TIMERSLACK, slack as c_ulong);
+        }
     }
 }
 

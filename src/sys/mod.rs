@@ -1,7 +1,8 @@
 //! The only code that talks to the operating system. Each platform provides:
 //!
-//! - `sleep(length, word)`, which may return early, and does so within a few milliseconds of
-//!   `word` becoming non-zero;
+//! - `Sleeper::sleep(length, word)`, which may return early, and does so within a few milliseconds
+//!   of `word` becoming non-zero;
+//! - `Sleeper::rest()`, which puts back any setting of the thread's that sleeping changed;
 //! - `wake(word)`, to be called after setting the word, and safe in a signal handler;
 //! - `thread_cpu_time()`, or `None` where it cannot be read to the microsecond.
 
@@ -11,9 +12,9 @@ mod linux;
 mod portable;
 
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{sleep, thread_cpu_time, wake};
+pub(crate) use linux::{Sleeper, thread_cpu_time, wake};
 #[cfg(not(target_os = "linux"))]
-pub(crate) use portable::{sleep, thread_cpu_time, wake};
+pub(crate) use portable::{Sleeper, thread_cpu_time, wake};
 
 #[cfg(test)]
 mod tests {
@@ -21,7 +22,7 @@ mod tests {
     use std::time::{Duration, Instant};
 
     fn keeps_the_contract(
-        sleep: fn(Duration, Option<&AtomicU32>),
+        mut sleep: impl FnMut(Duration, Option<&AtomicU32>),
         wake: fn(&AtomicU32),
         cpu_time: fn() -> Option<Duration>,
     ) {
@@ -45,12 +46,20 @@ mod tests {
 
     #[test]
     fn the_native_sleep_lasts_its_length_unless_woken() {
-        keeps_the_contract(super::sleep, super::wake, super::thread_cpu_time);
+        let mut sleeper = super::Sleeper::default();
+        keeps_the_contract(
+            |length, word| sleeper.sleep(length, word),
+            super::wake,
+            super::thread_cpu_time,
+        );
+        sleeper.rest();
     }
 
     #[test]
     fn the_portable_sleep_lasts_its_length_unless_woken() {
-        use super::portable::{sleep, thread_cpu_time, wake};
-        keeps_the_contract(sleep, wake, thread_cpu_time);
+        use super::portable::{Sleeper, thread_cpu_time, wake};
+        let mut sleeper = Sleeper::default();
+        keeps_the_contract(|length, word| sleeper.sleep(length, word), wake, thread_cpu_time);
+        sleeper.rest();
     }
 }

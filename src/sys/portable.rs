@@ -7,16 +7,23 @@ use std::time::{Duration, Instant};
 /// signal handler. Half of the 10 ms in which a cancel must return leaves room for a late timer.
 const SLICE: Duration = Duration::from_millis(5);
 
-pub(crate) fn sleep(length: Duration, word: Option<&AtomicU32>) {
-    let Some(word) = word else {
-        return std::thread::sleep(length);
-    };
-    let start = Instant::now();
-    let mut remaining = length;
-    while !remaining.is_zero() && word.load(Ordering::Acquire) == 0 {
-        std::thread::sleep(remaining.min(SLICE));
-        remaining = length.saturating_sub(start.elapsed());
+#[derive(Debug, Default)]
+pub(crate) struct Sleeper {}
+
+impl Sleeper {
+    pub fn sleep(&mut self, length: Duration, word: Option<&AtomicU32>) {
+        let Some(word) = word else {
+            return std::thread::sleep(length);
+        };
+        let start = Instant::now();
+        let mut remaining = length;
+        while !remaining.is_zero() && word.load(Ordering::Acquire) == 0 {
+            std::thread::sleep(remaining.min(SLICE));
+            remaining = length.saturating_sub(start.elapsed());
+        }
     }
+
+    pub fn rest(&mut self) {}
 }
 
 pub(crate) fn wake(_: &AtomicU32) {}

@@ -29,6 +29,7 @@ fn sleeps(rig: &impl Rig, length: f64, before: f64) -> Sleep {
         lateness.push(micros(rig.now() - from) - length);
         cpu += micros(rig.cpu_time() - cpu_from);
     }
+    clock.end_wait();
     lateness.sort_by(f64::total_cmp);
     let quantile = |share: f64| lateness[((lateness.len() - 1) as f64 * share).round() as usize];
     Sleep { late: SLEEP_QUANTILES.map(quantile), cpu: cpu / lateness.len() as f64 }
@@ -99,6 +100,7 @@ pub fn calibrate(rig: &mut impl Rig, name: String) -> Result<Host, Error> {
             clock.sleep(duration(length), None);
             time_last_query(rig)
         })?;
+        clock.end_wait();
         let launch = (slept.launch - spun.launch).max(0.0);
         cold.push((length, Cold { launch, query: (slept.probe - warm.probe).max(0.0) }));
         if length >= 3e3 {
