@@ -104,13 +104,13 @@ impl World {
         };
         let late = cost.late_at(self.rng.random());
         self.thread_cpu += cost.cpu;
-        self.idle(length);
+        self.idle(length, if length <= self.poll_window { 0.0 } else { late });
         self.advance(length + late.max(MIN_QUERY));
     }
 
-    /// What leaving the CPU for this long does to the host.
-    fn idle(&mut self, length: f64) {
-        if length > self.host.poll_window {
+    /// What leaving the CPU does to the host. The hypervisor counts a slow wake-up as idle too.
+    fn idle(&mut self, length: f64, waking: f64) {
+        if length + waking > self.host.poll_window {
             self.poll_window /= 2.0;
         } else if length > self.poll_window {
             self.poll_window = (2.0 * self.poll_window).max(10.0).min(self.host.poll_window);
@@ -199,7 +199,7 @@ impl World {
         if length <= 0.0 {
             return self.query(queue).map(drop);
         }
-        self.idle(length);
+        self.idle(length, 0.0);
         self.cold_query = 0.0;
         // The table holds whole iterations, and the launch accounts for its own part.
         let late = self.host.blocks.at(length, |block| block.late) - self.cold_launch;

@@ -11,7 +11,9 @@
 //!
 //! A wait shows only a span that holds the end. The forecast itself says where in that span the
 //! end is likely to have been, and the sample is as blurred as that answer is uncertain. Blurred
-//! samples make the next wait arrive earlier, which sharpens them again.
+//! samples make the next wait arrive earlier, which sharpens them again. A hit on waking may also
+//! mean that the work has become far shorter: the chance of that is the *doubt*, which is added to
+//! "anywhere" until a wait dispels it.
 
 use super::curve::{Curve, tail_running};
 
@@ -53,14 +55,20 @@ const BACKLOG: usize = 8;
 /// the forecast's mean stays put, which delays by as much a change in its shape alone.
 const MAX_REUSE: usize = 7;
 
+/// The chance, before any evidence, that the work has just become far shorter.
+const CHANGE_CHANCE: f64 = 1e-3;
+
+/// More doubt than this would only add polls: it is settled within one wait either way.
+const MAX_DOUBT: f64 = 0.05;
+
 const CORE: usize = 0;
 const SKIRT: usize = 1;
 const ANYWHERE: usize = 2;
 const BEYOND: usize = 3;
 
 /// Each kind keeps this weight, so that evidence can revive it. That of "anywhere" must be tiny:
-/// at 0.1% it would already break up the first sleep of a steady 50 ms kernel.
-const KIND_FLOOR: [f64; 4] = [0.05, 0.01, 1e-4, 0.003];
+/// at 0.01% it would already break up the first sleep of a steady 50 ms kernel.
+const KIND_FLOOR: [f64; 4] = [0.05, 0.002, 1e-6, 0.001];
 
 /// The work ended after `miss`, and no later than `hit`.
 #[derive(Clone, Copy, Debug)]
@@ -120,6 +128,7 @@ impl Sample {
 pub(super) struct Location {
     pub time: f64,
     blur: f64,
+    doubt: f64,
     /// The chance that each lag, and each kind, is the one that came true.
     lags: [f64; HISTORY],
     kinds: [f64; 4],
@@ -157,6 +166,7 @@ pub(super) struct Forecast {
     /// Learned weights, latest wait first. They sum to one.
     lags: [f64; HISTORY],
     kinds: [f64; 4],
+    doubt: f64,
     /// The end of the last skirt, where the tail begins.
     horizon: f64,
     /// The time of each edge, and `4 * sample + side`. Nearly sorted from the wait before.
@@ -174,7 +184,8 @@ impl Default for Forecast {
             samples: [Sample::default(); HISTORY],
             waits: 0,
             lags: [1.0 / HISTORY as f64; HISTORY],
-            kinds: [0.85, 0.1, 0.0, 0.05],
+            kinds: [0.95, 0.03, 0.0, 0.02],
+            doubt: 0.0,
             horizon: 0.0,
             edges: std::array::from_fn(|edge| (0.0, edge)),
             backlog: [0.0; BACKLOG],
@@ -217,12 +228,20 @@ impl Forecast {
             kinds[BEYOND] = overlap.add(Span { from, to: hit, density }, kind[BEYOND]);
         }
 
+        let change =
+            CHANGE_CHANCE * self.anywhere().density * (hit.min(self.horizon) - miss).max(0.0);
+        let doubt = (kinds[ANYWHERE] + change) / (overlap.mass + change).max(f64::MIN_POSITIVE);
+        if change > overlap.mass {
+            kinds[ANYWHERE] += overlap.add(self.anywhere(), CHANGE_CHANCE);
+        }
+
         let scale = overlap.mass.max(f64::MIN_POSITIVE).recip();
         let mean = overlap.first_moment * scale;
         let variance = (overlap.second_moment * scale - mean * mean).max(0.0);
         Location {
             time: miss + mean,
             blur: (3.0 * variance).sqrt(),
+            doubt: doubt.min(MAX_DOUBT),
             lags: lags.map(|mass| mass * scale),
             kinds: kinds.map(|mass| mass * scale),
         }
@@ -242,6 +261,10 @@ impl Forecast {
                 *weight += (chance - *weight) * rate + 1e-12;
             }
         }
+        if (end.doubt - self.doubt).abs() > 5.0 * CHANGE_CHANCE {
+            self.drawn = None;
+        }
+        self.doubt = end.doubt;
         self.remember(&end);
         end.time
     }
@@ -343,7 +366,9 @@ impl Forecast {
         if self.waits == 0 {
             return [0.0, 0.0, 0.0, 1.0];
         }
-        let floored: [f64; 4] = std::array::from_fn(|kind| self.kinds[kind].max(KIND_FLOOR[kind]));
+        let mut floored: [f64; 4] =
+            std::array::from_fn(|kind| self.kinds[kind].max(KIND_FLOOR[kind]));
+        floored[ANYWHERE] = floored[ANYWHERE].max(self.doubt);
         let scale = floored.iter().sum::<f64>().recip();
         floored.map(|weight| weight * scale)
     }

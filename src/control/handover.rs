@@ -4,7 +4,7 @@
 //! added to that of blocking from there on. The cheapest of those points is when to hand over.
 
 use super::curve::Point;
-use super::host::{Fit, is_nap};
+use super::host::{BANDS, EDGES, Fit, band_of, is_nap};
 use super::schedule::{Move, Pace, Schedule};
 
 /// Polling is played forward until no more than this share of the work is still running. What it
@@ -20,17 +20,39 @@ pub(super) enum Verdict {
     PollUntil(f64),
 }
 
-/// The cost of blocking from `now` on. It is priced by the whole length of the wait, since the core
-/// is no warmer for having slept the first part on a timer.
-pub(super) fn block_cost(schedule: &Schedule<'_>, now: Point, pace: Pace) -> f64 {
-    let end = schedule.curve.when_ended(now, 0.5).time;
-    let goes_cold = !pace.went_cold && !is_nap(end - now.time);
-    let chill = if goes_cold { schedule.terms.chill } else { 0.0 };
-    schedule.host.block_cost(end, schedule.terms.price) + chill
+/// The expected cost of blocking from any moment on. A block is priced by the whole length of the
+/// wait, since the core is no warmer for having slept the first part on a timer.
+struct Blocking {
+    /// For each band: the cost of a block that ends in it, the chance of running past it, and the
+    /// expected cost of all that do.
+    bands: [(f64, f64, f64); BANDS],
+}
+
+impl Blocking {
+    fn new(schedule: &Schedule<'_>, start: Point, pace: Pace) -> Self {
+        let mut bands = [(0.0, 0.0, 0.0); BANDS];
+        let (mut above, mut running_above, mut cost_above) = (0.0, 0.0, 0.0);
+        for (band, &edge) in EDGES.iter().enumerate().rev() {
+            let goes_cold = !pace.went_cold && !is_nap(edge - start.time);
+            let chill = if goes_cold { schedule.terms.chill } else { 0.0 };
+            let cost = schedule.host.block_cost(edge, schedule.terms.price) + chill;
+            let running = if edge.is_finite() { schedule.curve.at(edge).running } else { 0.0 };
+            cost_above += above * (running - running_above);
+            bands[band] = (cost, running, cost_above);
+            (above, running_above) = (cost, running);
+        }
+        Self { bands }
+    }
+
+    fn from(&self, now: Point) -> f64 {
+        let (cost, running_above, cost_above) = self.bands[band_of(now.time)];
+        cost * (now.running - running_above) + cost_above
+    }
 }
 
 pub(super) fn review(schedule: &Schedule<'_>, start: Point, mut pace: Pace) -> Verdict {
-    let mut best = (start.running * block_cost(schedule, start, pace), Verdict::Block);
+    let blocking = Blocking::new(schedule, start, pace);
+    let mut best = (blocking.from(start), Verdict::Block);
     let (mut now, mut spent) = (start, 0.0);
     for _ in 0..MAX_STEPS {
         let next = match schedule.next_move(now, pace) {
@@ -54,7 +76,7 @@ pub(super) fn review(schedule: &Schedule<'_>, start: Point, mut pace: Pace) -> V
                 continue;
             }
         };
-        let total = spent + next.running * block_cost(schedule, next, pace);
+        let total = spent + blocking.from(next);
         if total < best.0 {
             // Real wake-ups scatter, so the review is due from halfway through the last step.
             best = (total, Verdict::PollUntil((now.time + next.time) / 2.0));

@@ -1,24 +1,42 @@
 //! What sleeping, warming up and blocking cost on this machine.
 //!
-//! All three depend on the length of the sleep, so each is kept in *bands* of an octave. A band
+//! All three depend on the length of the sleep, so each is kept in *bands* of about an octave. A band
 //! starts from a prior, and returns to it when it has not been measured for long. A way of waiting
 //! that was once found bad is therefore tried again, at a small share of what waiting costs anyway.
 
 use super::recent::Recent;
 
-/// The longest sleep that leaves the core warm and is cheap to wake from. Hypervisors and idle
-/// governors poll through about 200 µs; past that, a sleep costs three times the CPU and wakes six
-/// times later.
+/// The longest sleep that leaves the core warm and is cheap to wake from. A hypervisor polls through
+/// up to 200 µs; past that, a sleep can cost three times the CPU and wake six times later.
 pub(super) const NAP: f64 = 196.0;
 
-/// For this many naps after a longer sleep, the host is *drowsy*: it has stopped polling, and a nap
-/// costs about as much as a long sleep.
-pub(super) const DROWSY_NAPS: u8 = 4;
+/// The hypervisor's polling shrinks after longer sleeps, and only naps well under its limit make it
+/// grow again. Whether the full [`NAP`] is then polled through too has to be measured.
+const SHORT_NAP: f64 = 150.0;
 
-const BANDS: usize = 14;
-/// The upper edge of the first band. Chosen so that [`NAP`] lies just inside an edge.
-const FIRST_EDGE: f64 = 24.65;
-const NAP_BANDS: usize = 4;
+/// For this many naps after a longer sleep, the host is *drowsy*: its polling has not grown back,
+/// and a nap costs about as much as a long sleep.
+pub(super) const DROWSY_NAPS: u8 = 5;
+
+/// The longest sleep of each band.
+pub(super) const EDGES: [f64; 14] = [
+    20.0,
+    40.0,
+    80.0,
+    SHORT_NAP,
+    NAP,
+    400.0,
+    800.0,
+    1.6e3,
+    3.2e3,
+    6.4e3,
+    15e3,
+    35e3,
+    80e3,
+    f64::INFINITY,
+];
+pub(super) const BANDS: usize = EDGES.len();
+const NAP_BANDS: usize = 5;
 
 /// A band's own figures are used from this many sleeps on, which makes their median robust.
 const ENOUGH: usize = 3;
@@ -31,13 +49,8 @@ const BLOCK_PATIENCE: f64 = 300.0;
 /// Even a cheap finding is kept while this much cost is paid: some hundreds of waits.
 const MIN_MEMORY: f64 = 30e3;
 
-fn band_of(length: f64) -> usize {
-    let edges = (length * (1.0 / FIRST_EDGE)) as u64;
-    ((u64::BITS - edges.leading_zeros()) as usize).min(BANDS - 1)
-}
-
-fn upper_edge(band: usize) -> f64 {
-    if band + 1 == BANDS { f64::INFINITY } else { FIRST_EDGE * (1_u32 << band) as f64 }
+pub(super) fn band_of(length: f64) -> usize {
+    EDGES.iter().take_while(|&&edge| edge < length).count()
 }
 
 /// What to expect of a sleep.
@@ -75,20 +88,22 @@ struct SleepBand {
 }
 
 impl SleepBand {
-    /// The prior is a fit to a virtual machine, where sleeps cost more than on bare metal.
-    fn new(length: f64) -> Self {
-        let millis = length / 1e3;
-        let (late, cpu) = if length < NAP {
-            (5.0, 6.0)
-        } else {
-            (55.0 * millis.min(30.0).powf(0.4), 22.0 * millis.min(30.0).powf(0.45))
-        };
-        Self::with_prior(SleepCost { late, very_late: 1.4 * late, cpu })
+    /// The prior wakes as late as a slow virtual machine, which keeps the first sleeps safe, and
+    /// costs as little as a fast one, so that each length gets its trial.
+    fn new(edge: f64) -> Self {
+        let late = if is_nap(edge) { 5.0 } else { 50.0 * (edge / 1e3).min(30.0).powf(0.4) };
+        Self::with_prior(SleepCost { late, very_late: 1.2 * late + 1.0, cpu: 5.0 })
     }
 
     fn with_prior(prior: SleepCost) -> Self {
         Self { prior, learned: prior, ..Self::default() }
     }
+}
+
+#[derive(Default)]
+struct WarmUpBand {
+    times: Recent<8>,
+    expires: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -106,7 +121,7 @@ pub(super) struct Host {
     /// that holds for the bands that have not been measured too. The first sleep counts as both.
     excess: Option<[f64; 2]>,
     excess_expires: f64,
-    warm_ups: [Recent<8>; BANDS],
+    warm_ups: [WarmUpBand; BANDS],
     blocks: [BlockBand; BANDS],
     /// The cost of all waits so far, which is the clock that findings expire by.
     paid: f64,
@@ -117,15 +132,13 @@ pub(super) struct Host {
 impl Default for Host {
     fn default() -> Self {
         Self {
-            sleeps: std::array::from_fn(|band| {
-                SleepBand::new(0.7 * FIRST_EDGE * f64::from(1_u32 << (band % BANDS)))
-            }),
+            sleeps: std::array::from_fn(|band| SleepBand::new(EDGES[band % BANDS])),
             excess: None,
             excess_expires: 0.0,
             warm_ups: Default::default(),
             blocks: Default::default(),
             paid: 0.0,
-            drowsy: 0,
+            drowsy: DROWSY_NAPS,
         }
     }
 }
@@ -136,7 +149,7 @@ pub(super) fn drowsy_after(drowsy: u8, length: f64) -> u8 {
 }
 
 pub(super) fn is_nap(length: f64) -> bool {
-    band_of(length) < NAP_BANDS
+    length <= NAP
 }
 
 fn index_of(band: usize, drowsy: u8) -> usize {
@@ -170,14 +183,34 @@ impl Host {
         cost
     }
 
-    /// The longest sleep that usually ends within `aim`, and on a bad day within `limit`.
-    pub fn fit(&self, aim: f64, limit: f64, drowsy: u8) -> Option<Fit> {
-        (0..=band_of(aim)).rev().find_map(|band| {
+    /// The longest sleep that usually ends within `aim`, and on a bad day within `limit`. It is from
+    /// no band above that of `longest`.
+    pub fn fit(&self, aim: f64, limit: f64, longest: f64, drowsy: u8) -> Option<Fit> {
+        (0..=band_of(aim.min(longest))).rev().find_map(|band| {
             let cost = self.band_cost(band, drowsy);
-            let length = (aim - cost.late).min(limit - cost.very_late).min(upper_edge(band) - 1.0);
-            let lower_edge = band.checked_sub(1).map_or(1.0, upper_edge);
-            (length >= lower_edge).then_some(Fit { length, cost })
+            let length = (aim - cost.late).min(limit - cost.very_late).min(EDGES[band]);
+            let lower_edge = band.checked_sub(1).map_or(1.0, |below| EDGES[below]);
+            (length > lower_edge).then_some(Fit { length, cost })
         })
+    }
+
+    /// The number and kind of naps that cover a distance for the least CPU.
+    pub fn naps(&self, distance: f64, drowsy: u8) -> (f64, Fit) {
+        let of = |length: f64| {
+            let cost = self.sleep_cost(length, drowsy);
+            // A short remainder is cheaper to spin through than to take another nap for.
+            let count = ((distance - 2.0 * cost.cpu) / (length + cost.late)).ceil().max(1.0);
+            (count, Fit { length, cost })
+        };
+        let (short, full) = (of(SHORT_NAP), of(NAP));
+        let cpu = |(count, nap): (f64, Fit)| count * nap.cost.cpu;
+        let is_better = full.0 < short.0 && cpu(full) < cpu(short);
+        if is_better && (drowsy == 0 || full.0 == 1.0) { full } else { short }
+    }
+
+    /// What a wake-up costs at the least.
+    pub fn wake_up(&self, drowsy: u8) -> SleepCost {
+        self.sleep_cost(SHORT_NAP, drowsy)
     }
 
     /// Whether to measure a sleep's CPU. That takes two system calls, so it is done sparingly.
@@ -219,13 +252,18 @@ impl Host {
 
     /// How long a warm-up takes after a sleep of this length.
     pub fn warm_up_time(&self, slept: f64) -> f64 {
-        let times = &self.warm_ups[band_of(slept)];
-        // The first one also creates a stream, and is no guide.
-        if times.len() < 2 { (slept / 150.0).clamp(5.0, 60.0) } else { times.quantile(0.5) }
+        let band = &self.warm_ups[band_of(slept)];
+        if band.times.len() >= ENOUGH && self.paid < band.expires {
+            band.times.quantile(0.5)
+        } else {
+            (slept / 150.0).clamp(12.0, 60.0)
+        }
     }
 
     pub fn warmed(&mut self, slept: f64, took: f64) {
-        self.warm_ups[band_of(slept)].push(took);
+        let band = &mut self.warm_ups[band_of(slept)];
+        band.times.push(took);
+        band.expires = self.paid + MIN_MEMORY;
     }
 
     /// The cost of blocking through a wait of this length. A longer wait is taken to be no cheaper
@@ -254,7 +292,7 @@ mod tests {
         for _ in 0..5 {
             host.slept(5000.0, 5300.0, Some(40.0), 3.0);
         }
-        let fit = host.fit(5000.0, 5000.0, 0).unwrap();
+        let fit = host.fit(5000.0, 5000.0, 1e9, 0).unwrap();
         assert_eq!((fit.length, fit.cost.cpu), (4700.0, 40.0));
     }
 
@@ -263,20 +301,20 @@ mod tests {
         let mut host = Host::default();
         host.slept(100.0, 105.0, None, 3.0);
         host.slept(100.0, 9000.0, None, 3.0);
-        assert!(host.fit(1000.0, 1000.0, 0).is_some());
+        assert!(host.fit(1000.0, 1000.0, 1e9, 0).is_some());
         host.slept(100.0, 15000.0, None, 3.0);
-        assert!(host.fit(1000.0, 1000.0, 0).is_none());
+        assert!(host.fit(1000.0, 1000.0, 1e9, 0).is_none());
         host.pay(1e7);
-        assert!(host.fit(1000.0, 1000.0, 0).is_some());
+        assert!(host.fit(1000.0, 1000.0, 1e9, 0).is_some());
     }
 
     #[test]
     fn a_sleep_cut_short_teaches_nothing() {
         let mut host = Host::default();
-        let before = host.sleep_cost(5000.0, 0).late;
+        let before = host.sleep_cost(5000.0, 1e9, 0).late;
         for _ in 0..5 {
             host.slept(5000.0, 100.0, None, 3.0);
         }
-        assert_eq!(host.sleep_cost(5000.0, 0).late, before);
+        assert_eq!(host.sleep_cost(5000.0, 1e9, 0).late, before);
     }
 }

@@ -133,10 +133,10 @@ impl<'a> Run<'a> {
         let pace = Pace { drowsy: host.drowsy, ..Pace::default() };
 
         // Where polling has lately cost far less than blocking would, only an overrun is reviewed.
-        let schedule = Schedule { curve, host, terms };
+
         let review_at = match polling_cost {
             _ if !start.may_block => f64::INFINITY,
-            Some(cost) if 2.0 * cost < handover::block_cost(&schedule, now, pace) => {
+            Some(cost) if 2.0 * cost < host.block_cost(predicted, price) => {
                 curve.when_ended(now, 0.97).time
             }
             _ => began,

@@ -20,8 +20,13 @@ const MAX_DUE_CHANCE: f64 = 0.7;
 /// A spin is not reconsidered more often than this, since deciding takes longer than a poll.
 const MIN_SPIN: f64 = 6.0;
 
-/// Below this price, the latency that a warm-up saves is not worth its CPU.
-const MIN_WARM_PRICE: f64 = 0.5;
+/// What a warm-up takes when nothing is cold. Whatever it takes beyond that, the next launch would
+/// have taken without it, and it cures this share of that.
+const WARM_WARM_UP: f64 = 6.0;
+const WARM_UP_CURE: f64 = 0.7;
+
+/// A nap's measured CPU leaves out the poll after it, and what the hypervisor burns meanwhile.
+const NAP_SURCHARGE: f64 = 1.2;
 
 /// While the end may come at any time, a gap is at most the greater of this many microseconds
 /// and [`MAX_GAP_SHARE`] of the time so far. Together they hold a first wait of some seconds under
@@ -83,13 +88,15 @@ struct Look {
     /// Waking any later than this would cost another wake-up's worth of lateness.
     limit: f64,
     due: f64,
+    /// The expected lateness of a single sleep to the aim, most of which naps would avoid.
+    lateness: f64,
 }
 
 impl Look {
     /// The same look, but leaving time for a warm-up before the work is due.
     fn leaving(self, lead: f64) -> Self {
         let limit = self.limit.min(self.limit.max(self.due) - lead);
-        Self { aim: self.aim.min(self.due - lead), limit, due: self.due }
+        Self { aim: self.aim.min(self.due - lead), limit, ..self }
     }
 }
 
@@ -102,22 +109,24 @@ pub(super) struct Schedule<'a> {
 impl Schedule<'_> {
     /// The move to make after a miss at `now`.
     pub fn next_move(&self, now: Point, pace: Pace) -> Move {
-        let nap = self.host.sleep_cost(NAP, pace.drowsy);
+        let nap = self.host.wake_up(pace.drowsy);
         let look = self.look(now, nap);
-        let needs_warming = self.warms() && pace.cold_for > 0.0;
+        let lead = self.lead(pace.cold_for);
+        let needs_warming = lead > 0.0;
         if needs_warming && look.aim < look.due && look.aim <= NAP {
             // Dense polling begins, and the end may come at any of those polls.
             return Move::Warm;
         }
-        if let Some(sleep) = self.sleep(now, look, nap, pace) {
+        if let Some(sleep) = self.sleep(now, look, lead, pace) {
             return sleep;
         }
-        if needs_warming && look.due <= NAP + self.lead(pace.cold_for) {
+        if needs_warming && look.due <= NAP + lead {
             return Move::Warm;
         }
         // On a coarse timer no sleep is short enough, yet the shortest may still beat spinning.
         let shortest = Fit { length: 1.0, cost: self.host.sleep_cost(1.0, pace.drowsy) };
-        if shortest.cost.very_late > NAP && self.beats_spinning(now, shortest) {
+        let is_coarse = !shortest.cost.is_short() && shortest.cost.very_late < self.terms.max_sleep;
+        if is_coarse && self.beats_spinning(now, shortest) {
             return Move::Sleep { fit: shortest, again_until: 0.0 };
         }
         Move::Spin { until: now.time + look.aim.max(MIN_SPIN) }
@@ -139,76 +148,86 @@ impl Schedule<'_> {
         if aim > LONG_GAP && curve.is_unforeseen(now.time) {
             aim = aim.min(LONG_GAP.max(MAX_GAP_SHARE * now.time));
         }
+        let lateness = late_if_due.min(patience);
         // A look that is too close to sleep for needs no limit.
-        let limit = if aim < nap.cpu { aim } else { late_by(late_if_due.min(patience) + patience) };
-        Look { aim, limit: limit.max(aim), due }
+        let limit = if aim < nap.cpu { aim } else { late_by(lateness + patience) };
+        Look { aim, limit: limit.max(aim), due, lateness }
     }
 
     /// The cheapest way to sleep towards a look, unless spinning is cheaper still.
-    fn sleep(&self, now: Point, look: Look, nap: SleepCost, pace: Pace) -> Option<Move> {
+    fn sleep(&self, now: Point, look: Look, lead: f64, pace: Pace) -> Option<Move> {
         let pays = |fit: &Fit| self.beats_spinning(now, *fit);
-        let near = look.leaving(if pace.cold_for > 0.0 { self.lead(pace.cold_for) } else { 0.0 });
-        let stride = NAP + nap.late;
-        // A short remainder is cheaper to spin through than to take another nap for.
-        let naps = ((near.aim - 2.0 * nap.cpu) / stride).ceil();
-        if naps <= 1.0 {
-            let look = self.within_first_sleep(near, now, nap, pace);
-            let fit = self.fit(Look { aim: look.aim.min(stride), ..look }, pace).filter(pays)?;
+        let near = look.leaving(lead);
+        let (naps, nap) = self.host.naps(near.aim, pace.drowsy);
+        let by_nap = |look: Look| {
+            let aim = look.aim.min(nap.length + nap.cost.late);
+            self.fit(Look { aim, ..look }, nap.length, pace).filter(pays)
+        };
+        if naps == 1.0 && nap.cost.is_short() {
+            let fit = by_nap(self.within_first_sleep(near, now, pace))?;
             return Some(Move::Sleep { fit, again_until: 0.0 });
         }
 
-        let lead = self.lead(pace.cold_for.max(near.aim));
-        let long = self.fit(self.within_first_sleep(look.leaving(lead), now, nap, pace), pace);
+        let far = look.leaving(self.lead(pace.cold_for.max(near.aim)));
+        let long = self.fit(self.within_first_sleep(far, now, pace), f64::INFINITY, pace);
         let is_cheaper = |fit: &Fit| {
-            !nap.is_short() || self.long_sleep_cost(fit.cost, lead, pace) < self.napping(naps, pace)
+            !nap.cost.is_short()
+                || self.long_sleep_cost(*fit, far, pace) + self.terms.price * look.lateness
+                    < self.napping(near, pace)
         };
         if let Some(fit) = long.filter(|fit| !is_nap(fit.length) && is_cheaper(fit) && pays(fit)) {
             return Some(Move::Sleep { fit, again_until: 0.0 });
         }
-        // The last nap takes up what the others leave, so it gets a decision of its own.
-        let aim = (near.aim / naps).min(stride);
-        let fit = self.fit(Look { aim, ..near }, pace).filter(pays)?;
-        Some(Move::Sleep { fit, again_until: now.time + near.aim - 1.5 * aim })
+        // The last nap takes up what the others leave, so it gets a decision of its own. So does
+        // the first after the host has stopped being drowsy.
+        let aim = near.aim / naps;
+        let fit = by_nap(Look { aim, ..near })?;
+        let again_for = if pace.drowsy > 0 { 0.0 } else { near.aim - 1.5 * aim };
+        Some(Move::Sleep { fit, again_until: now.time + again_for })
     }
 
-    fn warms(&self) -> bool {
-        self.terms.may_warm && self.terms.price >= MIN_WARM_PRICE
-    }
-
-    /// The time to leave for a warm-up after a sleep of this length.
+    /// The time to leave for a warm-up after a sleep of this length, or zero if none would pay.
     fn lead(&self, slept: f64) -> f64 {
-        if self.warms() { self.host.warm_up_time(slept) } else { 0.0 }
+        if is_nap(slept) || !self.terms.may_warm {
+            return 0.0;
+        }
+        let time = self.host.warm_up_time(slept);
+        let cured = WARM_UP_CURE * (time - WARM_WARM_UP);
+        if (1.0 + self.terms.price) * cured > time { time } else { 0.0 }
     }
 
     /// The same look, brought forward so that the first sleep keeps to `sleep_fraction`. That is
     /// waived where the part on either side of it would be too short to pay for a sleep.
-    fn within_first_sleep(&self, look: Look, now: Point, nap: SleepCost, pace: Pace) -> Look {
+    fn within_first_sleep(&self, look: Look, now: Point, pace: Pace) -> Look {
         let room = self.terms.first_wake - now.time;
-        let applies = !pace.has_slept && room.min(look.aim - room) > 2.0 * nap.cpu;
+        let least = 3.0 * self.host.wake_up(pace.drowsy).cpu;
+        let applies = !pace.has_slept && room.min(look.aim - room) > least;
         if applies { Look { aim: room, ..look } } else { look }
     }
 
-    fn fit(&self, look: Look, pace: Pace) -> Option<Fit> {
+    fn fit(&self, look: Look, longest: f64, pace: Pace) -> Option<Fit> {
         let max = self.terms.max_sleep;
-        self.host.fit(look.aim.min(max), look.limit.min(max), pace.drowsy)
+        self.host.fit(look.aim.min(max), look.limit.min(max), longest, pace.drowsy)
     }
 
-    /// The cost of a long sleep, with that of arriving from it if it is the wait's first: one more
-    /// wake-up, a warm-up, and spinning through the margin left for its jitter.
-    fn long_sleep_cost(&self, sleep: SleepCost, lead: f64, pace: Pace) -> f64 {
+    /// The cost of a long sleep. If it is the wait's first, that includes arriving from it: the
+    /// rest of the way, the warm-up and the chill.
+    fn long_sleep_cost(&self, Fit { length, cost }: Fit, look: Look, pace: Pace) -> f64 {
         if pace.went_cold {
-            return sleep.cpu;
+            return cost.cpu;
         }
-        let last_nap = self.host.sleep_cost(NAP, DROWSY_NAPS).cpu;
-        sleep.cpu + last_nap + lead + (sleep.very_late - sleep.late) + self.terms.chill
+        let nap = self.host.wake_up(DROWSY_NAPS);
+        let rest = (look.aim - length - cost.late).min(nap.cpu + nap.very_late - nap.late);
+        cost.cpu + rest + self.lead(length) + self.terms.chill
     }
 
-    /// The CPU of this many naps. Before the wait goes cold they are priced on a rested host, as
-    /// they will be if every wait naps.
-    fn napping(&self, naps: f64, pace: Pace) -> f64 {
+    /// The cost of napping instead. Before the wait goes cold it is priced on a rested host, as it
+    /// will be if every wait naps.
+    fn napping(&self, look: Look, pace: Pace) -> f64 {
+        let (naps, nap) = self.host.naps(look.aim, 0);
         let drowsy = if pace.went_cold { naps.min(f64::from(pace.drowsy)) } else { 0.0 };
-        let cpu = |drowsy: u8| self.host.sleep_cost(NAP, drowsy).cpu;
-        drowsy * cpu(DROWSY_NAPS) + (naps - drowsy) * cpu(0)
+        NAP_SURCHARGE
+            * (drowsy * self.host.wake_up(DROWSY_NAPS).cpu + (naps - drowsy) * nap.cost.cpu)
     }
 
     fn beats_spinning(&self, now: Point, Fit { length, cost }: Fit) -> bool {

@@ -17,6 +17,9 @@ const PATIENCE: f64 = 100.0;
 /// Shorter waits never go cold, and may be followed by different code in the caller.
 const MIN_RUN_TIME: f64 = 3.0 * NAP;
 
+/// A cost that rules going cold out, and is still finite when multiplied by a chance of zero.
+const FORBIDDING: f64 = 1e12;
+
 #[derive(Default)]
 pub(super) struct Turnaround {
     warm: Recent<8>,
@@ -43,7 +46,7 @@ impl Turnaround {
     }
 
     /// The cost that this wait should put on going cold: the chill's, or for a trial nothing or
-    /// infinity.
+    /// more than it could save.
     pub fn cost_of_going_cold(&mut self, remaining: f64, price: f64, host: &Host) -> f64 {
         // A slow caller both burns CPU and is late.
         let cost = |time: f64| (1.0 + price) * time;
@@ -51,15 +54,14 @@ impl Turnaround {
         if remaining < MIN_RUN_TIME {
             return known;
         }
-        let nap = host.sleep_cost(NAP, 0);
-        let staying_warm = if nap.is_short() { remaining / NAP * nap.cpu } else { remaining };
+        let (naps, nap) = host.naps(remaining, 0);
+        let staying_warm = if nap.cost.is_short() { naps * nap.cost.cpu } else { remaining };
         let napping = staying_warm - host.sleep_cost(remaining, 0).cpu;
         let is_due = |stake: f64| host.paid() - self.last_trial >= PATIENCE * stake;
         let trial = if self.last_went_cold {
             // The chill cannot exceed the whole turnaround.
             let could_pay = self.cold.len() >= ENOUGH && cost(self.cold.quantile(0.15)) > napping;
-            (could_pay && (self.warm.len() < ENOUGH || is_due(staying_warm)))
-                .then_some(f64::INFINITY)
+            (could_pay && (self.warm.len() < ENOUGH || is_due(staying_warm))).then_some(FORBIDDING)
         } else {
             (known > 0.0 && is_due(known)).then_some(0.0)
         };
