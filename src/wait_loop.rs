@@ -74,7 +74,7 @@ impl Wait<'_> {
     }
 
     fn until_done(&mut self, deadline: f64) -> Result<(), Error> {
-        let mut polled = self.now();
+        let (mut polled, mut woke) = (self.now(), false);
         loop {
             if self.canceller.take() {
                 return Err(Error::Cancelled);
@@ -85,15 +85,16 @@ impl Wait<'_> {
             let now = self.now();
             let step = self.run.next(now);
             polled = match step {
-                Step::Sleep { length } => self.sleep(length),
+                Step::Sleep { length } => self.sleep(length, now, woke.then_some(polled)),
                 Step::Spin { until } => {
                     self.clock.spin(duration(until - now));
                     self.now()
                 }
-                Step::Warm => self.warm_up(now),
+                Step::Warm => self.warm_up(polled),
                 Step::StartTimer => self.start_timer(),
                 Step::Block => self.block()?,
             };
+            woke = matches!(step, Step::Sleep { .. });
             let done = step == Step::Block || self.work.poll()?;
             self.run.polled(polled, done);
             if done {
@@ -105,16 +106,21 @@ impl Wait<'_> {
 
     // Each action below returns the time at which it ended.
 
-    fn sleep(&mut self, length: f64) -> f64 {
+    /// On a cold core, deciding can take longer than a wake-up's jitter, so it counts towards the
+    /// sleep's length. The time since the last sleep, if there was only a poll between, counts towards
+    /// its CPU.
+    fn sleep(&mut self, length: f64, decided: f64, woke: Option<f64>) -> f64 {
         let cpu = if self.run.wants_cpu_time(length) { self.clock.cpu_time() } else { None };
         let from = self.now();
-        self.clock.sleep(duration(length), self.cancellable.then_some(self.canceller));
-        let cpu = self.cpu_since(cpu);
+        let head_start = (from - decided).clamp(0.0, length);
+        self.clock.sleep(duration(length - head_start), self.cancellable.then_some(self.canceller));
+        let cpu = self.cpu_since(cpu).map(|cpu| cpu + woke.map_or(0.0, |woke| from - woke));
         let now = self.now();
-        self.run.slept(length, now - from, cpu);
+        self.run.slept(length, now - from + head_start, now - from, cpu);
         now
     }
 
+    /// It is timed from the poll before it, since the schedule must leave room for that too.
     fn warm_up(&mut self, from: f64) -> f64 {
         if let Some(assist) = self.work.assist() {
             assist.warm_up();

@@ -7,6 +7,9 @@
 /// The tail doubles its reach at each knot. This many knots take it past any real wait.
 const TAIL_KNOTS: usize = 36;
 
+/// Knots closer together than this tell the schedule nothing, and only lengthen its searches.
+const RESOLUTION: f64 = 1.0;
+
 /// A moment on the curve.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Point {
@@ -58,10 +61,13 @@ impl Curve {
     pub fn set(&mut self, knots: impl Iterator<Item = (f64, f64)>, tail_scale: f64) {
         self.knots.truncate(1);
         let mut last = ORIGIN;
-        self.knots.extend(knots.map(|(time, running)| {
-            last = last.then(time, running);
-            last
-        }));
+        let mut knots = knots.peekable();
+        while let Some((time, running)) = knots.next() {
+            if knots.peek().is_none_or(|next| next.0 - last.time >= RESOLUTION) {
+                last = last.then(time, running);
+                self.knots.push(last);
+            }
+        }
         let mut stretch = tail_scale;
         self.knots.extend((0..TAIL_KNOTS).map(|_| {
             last = last.then(last.time + stretch, last.running * std::f64::consts::FRAC_1_SQRT_2);

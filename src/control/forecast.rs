@@ -41,6 +41,10 @@ const SKIRT_SHARE: f64 = 0.02;
 /// The least reach of a skirt, and the length of the tail's first stretch: about one short sleep.
 const SKIRT_MIN: f64 = 10.0;
 
+/// A core reaches this many times as far as the second nearest sample. With less, chance clusters
+/// of samples attract dense polling; with more, distinct levels blur.
+const CORE_REACH: f64 = 1.0;
+
 /// A core reaches at most this share of the run time, however far away its neighbours are.
 const CORE_SHARE: f64 = 0.25;
 
@@ -114,7 +118,8 @@ impl Sample {
     }
 
     fn shape(&mut self) {
-        let core = self.nearest[1].min(CORE_SHARE * self.time).max(self.blur).max(CORE_MIN);
+        let core =
+            (CORE_REACH * self.nearest[1]).min(CORE_SHARE * self.time).max(self.blur).max(CORE_MIN);
         self.core = Span::around(self.time, core);
         self.skirt = Span::around(self.time, 3.0 * core + SKIRT_SHARE * self.time + SKIRT_MIN);
     }
@@ -167,6 +172,9 @@ pub(super) struct Forecast {
     lags: [f64; HISTORY],
     kinds: [f64; 4],
     doubt: f64,
+    /// The weight of each sample for the next wait, and their mean under those weights.
+    weights: [f64; HISTORY],
+    mean: f64,
     /// The end of the last skirt, where the tail begins.
     horizon: f64,
     /// The time of each edge, and `4 * sample + side`. Nearly sorted from the wait before.
@@ -186,6 +194,8 @@ impl Default for Forecast {
             lags: [1.0 / HISTORY as f64; HISTORY],
             kinds: [0.95, 0.03, 0.0, 0.02],
             doubt: 0.0,
+            weights: [0.0; HISTORY],
+            mean: 0.0,
             horizon: 0.0,
             edges: std::array::from_fn(|edge| (0.0, edge)),
             backlog: [0.0; BACKLOG],
@@ -210,13 +220,12 @@ impl Forecast {
         let hit = hit.max(miss * (1.0 + 1e-9) + 0.01);
         let sighting = Sighting { miss, hit };
         let mut overlap = Overlap { sighting, mass: 0.0, first_moment: 0.0, second_moment: 0.0 };
-        let (weights, kind) = (self.lag_weights(), self.kind_weights());
+        let kind = self.kind_weights();
         let (mut lags, mut kinds) = ([0.0; HISTORY], [0.0; 4]);
-        for lag in 0..self.len() {
-            let sample = &self.samples[self.place_of(lag)];
-            let core = overlap.add(sample.core, weights[lag] * kind[CORE]);
-            let skirt = overlap.add(sample.skirt, weights[lag] * kind[SKIRT]);
-            lags[lag] = core + skirt;
+        for (place, (sample, weight)) in self.samples.iter().zip(&self.weights).enumerate() {
+            let core = overlap.add(sample.core, weight * kind[CORE]);
+            let skirt = overlap.add(sample.skirt, weight * kind[SKIRT]);
+            lags[self.lag_of(place)] = core + skirt;
             kinds[CORE] += core;
             kinds[SKIRT] += skirt;
         }
@@ -236,13 +245,14 @@ impl Forecast {
         }
 
         let scale = overlap.mass.max(f64::MIN_POSITIVE).recip();
+        lags.iter_mut().for_each(|mass| *mass *= scale);
         let mean = overlap.first_moment * scale;
         let variance = (overlap.second_moment * scale - mean * mean).max(0.0);
         Location {
             time: miss + mean,
             blur: (3.0 * variance).sqrt(),
             doubt: doubt.min(MAX_DOUBT),
-            lags: lags.map(|mass| mass * scale),
+            lags,
             kinds: kinds.map(|mass| mass * scale),
         }
     }
@@ -266,6 +276,7 @@ impl Forecast {
         }
         self.doubt = end.doubt;
         self.remember(&end);
+        self.weigh();
         end.time
     }
 
@@ -295,26 +306,23 @@ impl Forecast {
         for index in 0..std::mem::take(&mut self.backlog_len) {
             self.learn(Sighting { miss: 0.0, hit: self.backlog[index] });
         }
-        let weights = self.lag_weights();
-        let mean: f64 =
-            (0..self.len()).map(|lag| weights[lag] * self.samples[self.place_of(lag)].time).sum();
+        let mean = self.mean;
         let is_current = self.drawn.is_some_and(|(waits, drawn_mean)| {
             self.waits.wrapping_sub(waits) <= (waits / 4).min(MAX_REUSE)
                 && (mean - drawn_mean).abs() <= CORE_MIN
         });
         if !is_current {
-            self.draw(&weights);
+            self.draw();
             self.drawn = Some((self.waits, mean));
         }
         &self.curve
     }
 
-    fn draw(&mut self, weights: &[f64; HISTORY]) {
+    fn draw(&mut self) {
         self.sort_edges();
         let (kind, tail_scale) = (self.kind_weights(), self.tail_scale());
         let mut steps = [[0.0; 4]; HISTORY];
-        for (lag, weight) in weights.iter().enumerate().take(self.len()) {
-            let place = self.place_of(lag);
+        for (place, weight) in self.weights.iter().enumerate() {
             let core = weight * kind[CORE] * self.samples[place].core.density;
             let skirt = weight * kind[SKIRT] * self.samples[place].skirt.density;
             steps[place] = [core, -core, skirt, -skirt];
@@ -351,15 +359,22 @@ impl Forecast {
         self.waits.min(HISTORY)
     }
 
-    fn place_of(&self, lag: usize) -> usize {
-        (self.waits - 1 - lag) % HISTORY
+    fn lag_of(&self, place: usize) -> usize {
+        self.waits.wrapping_sub(1 + place) % HISTORY
     }
 
-    /// The weights in use. Those of the lags that exist sum to one.
-    fn lag_weights(&self) -> [f64; HISTORY] {
-        let mixed = self.lags.map(|weight| weight + EVEN_SHARE / HISTORY as f64);
-        let scale = mixed[..self.len()].iter().sum::<f64>().recip();
-        mixed.map(|weight| weight * scale)
+    /// Gives each sample the weight of its lag.
+    fn weigh(&mut self) {
+        let (mut sum, mut moment) = (0.0, 0.0);
+        for place in 0..self.len() {
+            let weight = self.lags[self.lag_of(place)] + EVEN_SHARE / HISTORY as f64;
+            self.weights[place] = weight;
+            sum += weight;
+            moment += weight * self.samples[place].time;
+        }
+        let scale = sum.recip();
+        self.weights.iter_mut().for_each(|weight| *weight *= scale);
+        self.mean = moment * scale;
     }
 
     fn kind_weights(&self) -> [f64; 4] {

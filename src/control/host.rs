@@ -250,11 +250,11 @@ impl Host {
         band.learned.cpu
     }
 
-    /// How long a warm-up takes after a sleep of this length.
+    /// The time to allow for a warm-up after a sleep of this length.
     pub fn warm_up_time(&self, slept: f64) -> f64 {
         let band = &self.warm_ups[band_of(slept)];
         if band.times.len() >= ENOUGH && self.paid < band.expires {
-            band.times.quantile(0.5)
+            band.times.quantile(0.7)
         } else {
             (slept / 150.0).clamp(12.0, 60.0)
         }

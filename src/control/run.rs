@@ -214,9 +214,10 @@ impl<'a> Run<'a> {
         self.host.wants_cpu_time(length)
     }
 
-    pub fn slept(&mut self, length: f64, lasted: f64, cpu: Option<f64>) {
+    /// Notes a sleep that ended `lasted` after it was decided on, of which `asleep` was spent so.
+    pub fn slept(&mut self, length: f64, lasted: f64, asleep: f64, cpu: Option<f64>) {
         self.outcome.cpu += self.host.slept(length, lasted, cpu, self.terms.price);
-        self.activity.asleep += lasted.max(0.0);
+        self.activity.asleep += asleep.max(0.0);
         self.pace.slept(length);
     }
 

@@ -22,11 +22,11 @@ const MIN_SPIN: f64 = 6.0;
 
 /// What a warm-up takes when nothing is cold. Whatever it takes beyond that, the next launch would
 /// have taken without it, and it cures this share of that.
-const WARM_WARM_UP: f64 = 6.0;
+const WARM_WARM_UP: f64 = 7.0;
 const WARM_UP_CURE: f64 = 0.7;
 
-/// A nap's measured CPU leaves out the poll after it, and what the hypervisor burns meanwhile.
-const NAP_SURCHARGE: f64 = 1.2;
+/// A sleep must be this much cheaper than spinning, since only the sleep can be badly late.
+const SLEEP_MARGIN: f64 = 1.2;
 
 /// While the end may come at any time, a gap is at most the greater of this many microseconds
 /// and [`MAX_GAP_SHARE`] of the time so far. Together they hold a first wait of some seconds under
@@ -113,8 +113,9 @@ impl Schedule<'_> {
         let look = self.look(now, nap);
         let lead = self.lead(pace.cold_for);
         let needs_warming = lead > 0.0;
-        if needs_warming && look.aim < look.due && look.aim <= NAP {
-            // Dense polling begins, and the end may come at any of those polls.
+        let polls_densely = look.aim < look.due && look.aim <= NAP;
+        if needs_warming && (polls_densely || look.due <= 2.0 * lead) {
+            // Either the end may come at any poll from now on, or a nap first would gain too little.
             return Move::Warm;
         }
         if let Some(sleep) = self.sleep(now, look, lead, pace) {
@@ -211,14 +212,16 @@ impl Schedule<'_> {
     }
 
     /// The cost of a long sleep. If it is the wait's first, that includes arriving from it: the
-    /// rest of the way, the warm-up and the chill.
+    /// rest of the way, the warm-up, what that leaves cold, and the chill.
     fn long_sleep_cost(&self, Fit { length, cost }: Fit, look: Look, pace: Pace) -> f64 {
         if pace.went_cold {
             return cost.cpu;
         }
         let nap = self.host.wake_up(DROWSY_NAPS);
         let rest = (look.aim - length - cost.late).min(nap.cpu + nap.very_late - nap.late);
-        cost.cpu + rest + self.lead(length) + self.terms.chill
+        let lead = self.lead(length);
+        let uncured = self.terms.price * (1.0 - WARM_UP_CURE) * (lead - WARM_WARM_UP).max(0.0);
+        cost.cpu + rest + lead + uncured + self.terms.chill
     }
 
     /// The cost of napping instead. Before the wait goes cold it is priced on a rested host, as it
@@ -226,12 +229,12 @@ impl Schedule<'_> {
     fn napping(&self, look: Look, pace: Pace) -> f64 {
         let (naps, nap) = self.host.naps(look.aim, 0);
         let drowsy = if pace.went_cold { naps.min(f64::from(pace.drowsy)) } else { 0.0 };
-        NAP_SURCHARGE
-            * (drowsy * self.host.wake_up(DROWSY_NAPS).cpu + (naps - drowsy) * nap.cost.cpu)
+        drowsy * self.host.wake_up(DROWSY_NAPS).cpu + (naps - drowsy) * nap.cost.cpu
     }
 
     fn beats_spinning(&self, now: Point, Fit { length, cost }: Fit) -> bool {
         let wake = self.curve.at(now.time + length + (cost.late + cost.very_late) / 2.0);
-        cost.cpu * now.running + self.terms.price * now.overdue(wake) < wake.area - now.area
+        SLEEP_MARGIN * cost.cpu * now.running + self.terms.price * now.overdue(wake)
+            < wake.area - now.area
     }
 }
