@@ -37,14 +37,12 @@ pub trait Assist {
     /// The time from [`start_timer`](Self::start_timer) until the work ended, once it has.
     fn read_timer(&mut self) -> Option<Duration>;
 
-    /// Sleeps until the driver says that the work is done. `Ok` ends the wait.
-    ///
-    /// It is called only with the timer started,
-    /// which is how the waiter learns what blocking costs.
+    /// Sleeps until the driver says that the work is done, and returns `true`; or returns `false` at
+    /// once if it cannot. The waiter uses the timer to learn how late this wakes.
     ///
     /// # Errors
     /// As for [`Completion::poll`].
-    fn block(&mut self) -> Result<(), Error>;
+    fn block(&mut self) -> Result<bool, Error>;
 }
 
 /// Anything that [`Waiter::wait`](crate::Waiter::wait) accepts: every [`Completion`] and, with the

@@ -87,7 +87,7 @@ impl Summary {
     }
 
     /// Whether any run time and latency had to be inferred, because the work ended during a sleep
-    /// and was not timed on the device.
+    /// and was not timed on the device, or a long sleep slowed the caller afterwards.
     pub fn is_estimate(&self) -> bool {
         self.tally.estimated > 0
     }

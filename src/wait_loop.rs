@@ -95,7 +95,7 @@ impl Wait<'_> {
                 Step::Block => self.block()?,
             };
             woke = matches!(step, Step::Sleep { .. });
-            let done = step == Step::Block || self.work.poll()?;
+            let done = self.run.has_blocked() || self.work.poll()?;
             self.run.polled(polled, done);
             if done {
                 self.read_timer();
@@ -138,14 +138,12 @@ impl Wait<'_> {
     }
 
     fn block(&mut self) -> Result<f64, Error> {
-        let (cpu, from) = (self.clock.cpu_time(), self.now());
-        match self.work.assist() {
-            Some(assist) => assist.block()?,
-            None => return Err(Error::Poll("the work withdrew its blocking wait".into())),
-        }
+        let cpu = if self.run.is_timed() { self.clock.cpu_time() } else { None };
+        let from = self.now();
+        let blocked = self.work.assist().map_or(Ok(false), |assist| assist.block())?;
         let cpu = self.cpu_since(cpu);
         let now = self.now();
-        self.run.blocked(now - from, cpu);
+        self.run.blocked(blocked.then_some(now - from), cpu);
         Ok(now)
     }
 

@@ -101,7 +101,7 @@ impl Assist for &Stream {
         self.sim.world().read_timer(self.queue).map(duration)
     }
 
-    fn block(&mut self) -> Result<(), Error> {
-        Stream::block(self)
+    fn block(&mut self) -> Result<bool, Error> {
+        Stream::block(self).map(|()| true)
     }
 }

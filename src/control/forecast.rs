@@ -4,6 +4,8 @@
 //! its *lag*, the number of waits ago that it happened, and each lag has a weight that is learned
 //! from how well it has been predicting. Steady or random work keeps the weights even. Drift, or a
 //! jump to a new level, moves them to the shortest lags, and a cycle to multiples of its period.
+//! That takes dozens of waits, so after a surprise part of the weight goes at once to the latest
+//! waits. This *shift* is a bet on a new level, which the next wait confirms or wipes out.
 //!
 //! How closely it repeats is a matter of four *kinds* of end, whose weights are learned likewise:
 //! in the sample's *core*, which reaches to its nearest neighbours; in its wider *skirt*;
@@ -43,7 +45,7 @@ const SKIRT_MIN: f64 = 10.0;
 
 /// A core reaches this many times as far as the second nearest sample. With less, chance clusters
 /// of samples attract dense polling; with more, distinct levels blur.
-const CORE_REACH: f64 = 1.0;
+const CORE_REACH: f64 = 2.0;
 
 /// A core reaches at most this share of the run time, however far away its neighbours are.
 const CORE_SHARE: f64 = 0.25;
@@ -62,8 +64,21 @@ const MAX_REUSE: usize = 7;
 /// The chance, before any evidence, that the work has just become far shorter.
 const CHANGE_CHANCE: f64 = 1e-3;
 
-/// More doubt than this would only add polls: it is settled within one wait either way.
-const MAX_DOUBT: f64 = 0.05;
+/// The shift after a complete surprise, and how much of any shift is left a wait later. It fades as
+/// the lag weights catch up.
+const SHIFT: f64 = 0.3;
+const SHIFT_KEPT: f64 = 0.9;
+
+/// How the shift is spread over the lags.
+const LATEST: [f64; HISTORY] = {
+    let mut weights = [0.0; HISTORY];
+    (weights[0], weights[1], weights[2]) = (0.6, 0.3, 0.1);
+    weights
+};
+
+/// The most doubt that an end seen exactly can leave, since its sample then says where to look;
+/// and how much more an end that was slept through altogether can.
+const MAX_DOUBT: (f64, f64) = (0.05, 0.9);
 
 const CORE: usize = 0;
 const SKIRT: usize = 1;
@@ -171,6 +186,7 @@ pub(super) struct Forecast {
     /// Learned weights, latest wait first. They sum to one.
     lags: [f64; HISTORY],
     kinds: [f64; 4],
+    shift: f64,
     doubt: f64,
     /// The weight of each sample for the next wait, and their mean under those weights.
     weights: [f64; HISTORY],
@@ -193,6 +209,7 @@ impl Default for Forecast {
             waits: 0,
             lags: [1.0 / HISTORY as f64; HISTORY],
             kinds: [0.95, 0.03, 0.0, 0.02],
+            shift: 0.0,
             doubt: 0.0,
             weights: [0.0; HISTORY],
             mean: 0.0,
@@ -237,8 +254,8 @@ impl Forecast {
             kinds[BEYOND] = overlap.add(Span { from, to: hit, density }, kind[BEYOND]);
         }
 
-        let change =
-            CHANGE_CHANCE * self.anywhere().density * (hit.min(self.horizon) - miss).max(0.0);
+        let unseen = self.anywhere().density * (hit.min(self.horizon) - miss).max(0.0);
+        let change = CHANGE_CHANCE * unseen;
         let doubt = (kinds[ANYWHERE] + change) / (overlap.mass + change).max(f64::MIN_POSITIVE);
         if change > overlap.mass {
             kinds[ANYWHERE] += overlap.add(self.anywhere(), CHANGE_CHANCE);
@@ -251,7 +268,7 @@ impl Forecast {
         Location {
             time: miss + mean,
             blur: (3.0 * variance).sqrt(),
-            doubt: doubt.min(MAX_DOUBT),
+            doubt: doubt.min(MAX_DOUBT.0 + MAX_DOUBT.1 * unseen),
             lags,
             kinds: kinds.map(|mass| mass * scale),
         }
@@ -261,6 +278,10 @@ impl Forecast {
     pub fn learn(&mut self, sighting: Sighting) -> f64 {
         let end = self.locate(sighting);
         if self.waits > 0 {
+            let won = |lag: usize| end.lags[lag] * self.shift * LATEST[lag] / self.lag_weight(lag);
+            let confirmed: f64 = (0..HISTORY).take_while(|&lag| LATEST[lag] > 0.0).map(won).sum();
+            self.shift = (SHIFT_KEPT * confirmed).max(SHIFT * (1.0 - 2.0 * end.kinds[CORE]));
+
             let explained = end.kinds[CORE] + end.kinds[SKIRT];
             for (weight, chance) in self.lags.iter_mut().zip(end.lags) {
                 // The sum keeps a weight that is never right from decaying into denormals.
@@ -363,11 +384,16 @@ impl Forecast {
         self.waits.wrapping_sub(1 + place) % HISTORY
     }
 
+    fn lag_weight(&self, lag: usize) -> f64 {
+        (1.0 - self.shift) * (self.lags[lag] + EVEN_SHARE / HISTORY as f64)
+            + self.shift * LATEST[lag]
+    }
+
     /// Gives each sample the weight of its lag.
     fn weigh(&mut self) {
         let (mut sum, mut moment) = (0.0, 0.0);
         for place in 0..self.len() {
-            let weight = self.lags[self.lag_of(place)] + EVEN_SHARE / HISTORY as f64;
+            let weight = self.lag_weight(self.lag_of(place));
             self.weights[place] = weight;
             sum += weight;
             moment += weight * self.samples[place].time;
@@ -444,5 +470,11 @@ mod tests {
     fn one_spike_leaves_the_median_alone() {
         let mut forecast = taught([70.0; 60].into_iter().chain([90e3]));
         assert!((quantile(&mut forecast, 0.5) - 70.0).abs() < 2.0);
+    }
+
+    #[test]
+    fn a_new_level_takes_over_within_three_waits() {
+        let mut forecast = taught([5000.0; 60].into_iter().chain([500.0; 3]));
+        assert!((quantile(&mut forecast, 0.7) - 500.0).abs() < 2.0);
     }
 }

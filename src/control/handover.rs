@@ -33,7 +33,7 @@ impl Blocking {
         let mut bands = [(0.0, 0.0, 0.0); BANDS];
         let (mut above, mut running_above, mut cost_above) = (0.0, 0.0, 0.0);
         for (band, &edge) in EDGES.iter().enumerate().rev() {
-            let goes_cold = !pace.went_cold && !is_nap(edge - start.time);
+            let goes_cold = !pace.went_cold() && !is_nap(edge - start.time);
             let chill = if goes_cold { schedule.terms.chill } else { 0.0 };
             let cost = schedule.host.block_cost(edge, schedule.terms.price) + chill;
             let running = if edge.is_finite() { schedule.curve.at(edge).running } else { 0.0 };
@@ -58,10 +58,12 @@ pub(super) fn review(schedule: &Schedule<'_>, start: Point, mut pace: Pace) -> V
         let next = match schedule.next_move(now, pace) {
             Move::Sleep { fit: Fit { length, cost }, .. } => {
                 let next = schedule.curve.at(now.time + length + cost.late);
-                let goes_cold = !pace.went_cold && !is_nap(length);
+                let goes_cold = !pace.went_cold() && !is_nap(length);
                 let chill = if goes_cold { schedule.terms.chill } else { 0.0 };
                 spent += now.running * (cost.cpu + chill);
-                spent += schedule.terms.price * now.overdue(next);
+                let bad_day = schedule.curve.at(now.time + length + cost.very_late);
+                spent +=
+                    schedule.terms.price * (3.0 * now.overdue(next) + now.overdue(bad_day)) / 4.0;
                 pace.slept(length);
                 next
             }

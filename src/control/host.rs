@@ -14,6 +14,9 @@ pub(super) const NAP: f64 = 196.0;
 /// grow again. Whether the full [`NAP`] is then polled through too has to be measured.
 const SHORT_NAP: f64 = 150.0;
 
+/// A nap that lasts this much longer than a full one was not polled through, and counts as long.
+const POLLED_LATENESS: f64 = 12.0;
+
 /// For this many naps after a longer sleep, the host is *drowsy*: its polling has not grown back,
 /// and a nap costs about as much as a long sleep.
 pub(super) const DROWSY_NAPS: u8 = 5;
@@ -38,13 +41,21 @@ pub(super) const EDGES: [f64; 14] = [
 pub(super) const BANDS: usize = EDGES.len();
 const NAP_BANDS: usize = 5;
 
+/// What a warm-up takes when nothing is cold. Whatever it takes beyond that, the next launch would
+/// have taken without it, and it cures this share of that. Both as measured on an H100's host.
+const WARM_WARM_UP: f64 = 7.0;
+const WARM_UP_CURE: f64 = 0.8;
+
 /// A band's own figures are used from this many sleeps on, which makes their median robust.
 const ENOUGH: usize = 3;
 
 /// A finding is forgotten once waiting has cost this many times what it would cost to test it
 /// again. Testing thus adds about one part in this many.
-const SLEEP_PATIENCE: f64 = 60.0;
+const SLEEP_PATIENCE: f64 = 120.0;
 const BLOCK_PATIENCE: f64 = 300.0;
+
+/// The coarsest timer that a small excess is suspected of hiding: 250 Hz.
+const COMMON_TICK: f64 = 4e3;
 
 /// Even a cheap finding is kept while this much cost is paid: some hundreds of waits.
 const MIN_MEMORY: f64 = 30e3;
@@ -114,15 +125,21 @@ struct BlockBand {
     expires: f64,
 }
 
+/// What blocking is reported to cost on a desktop.
+const BLOCK_PRIOR: BlockBand = BlockBand { late: 35.0, cpu: 15.0, blocks: 0.0, expires: 0.0 };
+
 pub(super) struct Host {
-    /// The bands in order, and then those of naps again for a drowsy host.
-    sleeps: [SleepBand; BANDS + NAP_BANDS],
+    /// The bands in order; then those of naps again, for the first after a long sleep; and again,
+    /// for the rest of the drowsy ones.
+    sleeps: [SleepBand; BANDS + 2 * NAP_BANDS],
     /// How far the last two sleeps woke beyond all reason. If both did, the timer is coarse, and
     /// that holds for the bands that have not been measured too. The first sleep counts as both.
     excess: Option<[f64; 2]>,
     excess_expires: f64,
     warm_ups: [WarmUpBand; BANDS],
     blocks: [BlockBand; BANDS],
+    /// How many more blocks may go without the timer.
+    untimed_blocks: u8,
     /// The cost of all waits so far, which is the clock that findings expire by.
     paid: f64,
     /// How many more naps the host will be drowsy for.
@@ -132,13 +149,22 @@ pub(super) struct Host {
 impl Default for Host {
     fn default() -> Self {
         Self {
-            sleeps: std::array::from_fn(|band| SleepBand::new(EDGES[band % BANDS])),
+            sleeps: std::array::from_fn(|index| match index.checked_sub(BANDS) {
+                None => SleepBand::new(EDGES[index]),
+                Some(nap) if nap < NAP_BANDS => SleepBand::with_prior(SleepCost {
+                    late: 10.0,
+                    very_late: 10.0 + EDGES[nap] / 5.0,
+                    cpu: 5.0,
+                }),
+                Some(_) => SleepBand::new(NAP),
+            }),
             excess: None,
             excess_expires: 0.0,
             warm_ups: Default::default(),
             blocks: Default::default(),
+            untimed_blocks: 0,
             paid: 0.0,
-            drowsy: DROWSY_NAPS,
+            drowsy: DROWSY_NAPS - 1,
         }
     }
 }
@@ -148,12 +174,22 @@ pub(super) fn drowsy_after(drowsy: u8, length: f64) -> u8 {
     if is_nap(length) { drowsy.saturating_sub(1) } else { DROWSY_NAPS }
 }
 
+/// How late a cold launch makes the caller, where a warm-up would take `warm_up_time`.
+pub(super) fn cold_launch(warm_up_time: f64, warmed: bool) -> f64 {
+    let cold = (warm_up_time - WARM_WARM_UP).max(0.0);
+    if warmed { (1.0 - WARM_UP_CURE) * cold } else { cold }
+}
+
 pub(super) fn is_nap(length: f64) -> bool {
     length <= NAP
 }
 
 fn index_of(band: usize, drowsy: u8) -> usize {
-    if drowsy > 0 && band < NAP_BANDS { BANDS + band } else { band }
+    match drowsy {
+        _ if drowsy == 0 || band >= NAP_BANDS => band,
+        DROWSY_NAPS => BANDS + band,
+        _ => BANDS + NAP_BANDS + band,
+    }
 }
 
 impl Host {
@@ -177,8 +213,9 @@ impl Host {
         let [first, second] = self.excess.unwrap_or_default();
         let mut cost = band.prior;
         if first.min(second) > 0.0 && self.paid < self.excess_expires {
-            cost.late += first.min(second);
-            cost.very_late += first.max(second);
+            // The next tick may come at any moment, so neither figure will be repeated.
+            cost.late += 0.75 * first.min(second);
+            cost.very_late += 1.5 * first.max(second);
         }
         cost
     }
@@ -222,7 +259,7 @@ impl Host {
     /// Learns from a sleep, and returns the CPU that it is taken to have cost.
     pub fn slept(&mut self, length: f64, lasted: f64, cpu: Option<f64>, price: f64) -> f64 {
         let band = &mut self.sleeps[index_of(band_of(length), self.drowsy)];
-        self.drowsy = drowsy_after(self.drowsy, length);
+        self.drowsy = drowsy_after(self.drowsy, length.max(lasted - POLLED_LATENESS));
         let late = lasted - length;
         // A signal or a cancel cut it short. The margin is for rounding to nanoseconds.
         if late < -0.01 {
@@ -244,20 +281,29 @@ impl Host {
         let memory = |late: f64| self.paid + MIN_MEMORY + SLEEP_PATIENCE * price * late;
         band.expires = memory(usual);
         let excess = late - 3.0 * band.prior.late;
-        let previous = self.excess.map_or(excess, |both| both[0]);
-        self.excess_expires = memory(excess.max(previous));
-        self.excess = Some([excess, previous]);
+        // A long sleep that is late within reason says nothing either way.
+        if excess > 0.0 || late < NAP {
+            let previous = self.excess.map_or(excess, |both| both[0]);
+            // A tick that happened to come soon understates what the next test of it will cost.
+            let worst = excess.max(previous);
+            self.excess_expires = memory((4.0 * worst).min(worst.max(COMMON_TICK)));
+            self.excess = Some([excess, previous]);
+        }
         band.learned.cpu
     }
 
     /// The time to allow for a warm-up after a sleep of this length.
     pub fn warm_up_time(&self, slept: f64) -> f64 {
-        let band = &self.warm_ups[band_of(slept)];
-        if band.times.len() >= ENOUGH && self.paid < band.expires {
-            band.times.quantile(0.7)
-        } else {
-            (slept / 150.0).clamp(12.0, 60.0)
-        }
+        // A longer sleep's figure errs on the early side.
+        let is_known = |band: &&WarmUpBand| band.times.len() >= ENOUGH && self.paid < band.expires;
+        let known = self.warm_ups[band_of(slept)..].iter().find(is_known);
+        known.map_or((slept / 100.0).clamp(12.0, 60.0), |band| band.times.quantile(0.7))
+    }
+
+    /// How late a cold launch made the caller after such a sleep, or zero if that was never measured.
+    pub fn measured_cold_launch(&self, slept: f64, warmed: bool) -> f64 {
+        let times = &self.warm_ups[band_of(slept)].times;
+        if times.len() >= ENOUGH { cold_launch(times.quantile(0.5), warmed) } else { 0.0 }
     }
 
     pub fn warmed(&mut self, slept: f64, took: f64) {
@@ -266,19 +312,48 @@ impl Host {
         band.expires = self.paid + MIN_MEMORY;
     }
 
-    /// The cost of blocking through a wait of this length. A longer wait is taken to be no cheaper
-    /// than a shorter one, and the prior is a desktop's, so that blocking gets its trial.
+    /// The cost of blocking through a wait of this length. It is taken to rise with the length, but
+    /// no faster than its root. The prior is a desktop's, so that blocking gets its trial.
     pub fn block_cost(&self, length: f64, price: f64) -> f64 {
-        let known = self.blocks[..=band_of(length)].iter().rfind(|band| self.paid < band.expires);
-        known.map_or(15.0 + price * 35.0, |band| band.cpu + price * band.late)
+        let cost = |band: usize| {
+            let band = &self.blocks[band];
+            (self.paid < band.expires).then(|| band.cpu + price * band.late)
+        };
+        let own = band_of(length);
+        (0..=own).rev().find_map(cost).unwrap_or_else(|| {
+            let scaled = |band: usize| Some(cost(band)? * 0.5_f64.powi((band - own) as i32).sqrt());
+            (own..BANDS)
+                .find_map(scaled)
+                .unwrap_or(0.0)
+                .max(BLOCK_PRIOR.cpu + price * BLOCK_PRIOR.late)
+        })
     }
 
-    pub fn blocked(&mut self, length: f64, late: f64, cpu: Option<f64>, price: f64) {
+    /// Whether to time the next block. The timer adds some 5% to the cost of a cheap one.
+    pub fn wants_timed_block(&self) -> bool {
+        self.untimed_blocks == 0
+    }
+
+    /// How late a block that returned after this long is known to be.
+    pub fn block_lateness(&self, length: f64) -> Option<f64> {
+        let band = &self.blocks[band_of(length)];
+        (self.paid < band.expires).then_some(band.late)
+    }
+
+    /// Learns from a block, given its lateness and CPU if it was timed. Returns its usual CPU.
+    pub fn blocked(&mut self, length: f64, timed: Option<(f64, Option<f64>)>, price: f64) -> f64 {
         let band = &mut self.blocks[band_of(length)];
-        band.blocks = if self.paid < band.expires { (band.blocks + 1.0).min(16.0) } else { 1.0 };
+        let is_known = self.paid < band.expires;
+        let Some((late, cpu)) = timed else {
+            self.untimed_blocks = if is_known { self.untimed_blocks.saturating_sub(1) } else { 0 };
+            return band.cpu.max(BLOCK_PRIOR.cpu);
+        };
+        band.blocks = if is_known { (band.blocks + 1.0).min(16.0) } else { 1.0 };
         band.late += (late - band.late) / band.blocks;
-        band.cpu += (cpu.unwrap_or(15.0) - band.cpu) / band.blocks;
+        band.cpu += (cpu.unwrap_or(BLOCK_PRIOR.cpu) - band.cpu) / band.blocks;
         band.expires = self.paid + MIN_MEMORY + BLOCK_PATIENCE * (band.cpu + price * band.late);
+        self.untimed_blocks = if band.blocks > ENOUGH as f64 { 3 } else { 0 };
+        band.cpu
     }
 }
 
@@ -311,10 +386,10 @@ mod tests {
     #[test]
     fn a_sleep_cut_short_teaches_nothing() {
         let mut host = Host::default();
-        let before = host.sleep_cost(5000.0, 1e9, 0).late;
+        let before = host.sleep_cost(5000.0, 0).late;
         for _ in 0..5 {
             host.slept(5000.0, 100.0, None, 3.0);
         }
-        assert_eq!(host.sleep_cost(5000.0, 1e9, 0).late, before);
+        assert_eq!(host.sleep_cost(5000.0, 0).late, before);
     }
 }

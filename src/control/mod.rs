@@ -121,14 +121,14 @@ impl Controller {
     /// What [`learn`](Self::learn) would make of a wait.
     pub fn assess(&self, model: &Model, outcome: &Outcome) -> Assessment {
         let sighting = self.sighting(outcome);
-        Self::assessment(model, outcome, sighting, model.forecast.locate(sighting).time)
+        self.assessment(model, outcome, sighting, model.forecast.locate(sighting).time)
     }
 
     /// Learns from a finished wait.
     pub fn learn(&mut self, model: &mut Model, outcome: &Outcome) -> Assessment {
         let sighting = self.sighting(outcome);
         let end = model.forecast.learn(sighting);
-        let wait = Self::assessment(model, outcome, sighting, end);
+        let wait = self.assessment(model, outcome, sighting, end);
 
         let price = self.price.get();
         let cost = outcome.cpu + price * wait.latency;
@@ -137,7 +137,9 @@ impl Controller {
         model.turnaround.observe(outcome, end);
         model.polling_cost = match outcome.block {
             Some(block) => {
-                self.host.blocked(end - block.from, outcome.hit - end, block.cpu, price);
+                let timed = block.is_timed.then_some((outcome.hit - end, block.cpu));
+                let cpu = self.host.blocked(outcome.hit, timed, price);
+                self.host.pay(cpu);
                 None
             }
             None => Some(model.polling_cost.map_or(cost, |mean| mean + (cost - mean) / 16.0)),
@@ -158,7 +160,13 @@ impl Controller {
     fn sighting(&self, outcome: &Outcome) -> Sighting {
         let polled = Sighting { miss: outcome.miss, hit: outcome.hit };
         let Some(timed) = outcome.timed_end.map(|end| end + self.timer_lag) else {
-            return polled;
+            let untimed_block = outcome.block.filter(|block| !block.is_timed);
+            let late = untimed_block.and_then(|_| self.host.block_lateness(outcome.hit));
+            let before_waking = |time: f64| (polled.hit - time).max(polled.miss);
+            return late.map_or(polled, |late| Sighting {
+                miss: before_waking(1.5 * late),
+                hit: before_waking(0.5 * late),
+            });
         };
         let end = timed.clamp(polled.miss, polled.hit);
         if (end - timed).abs() > TIMER_TOLERANCE {
@@ -168,8 +176,16 @@ impl Controller {
         }
     }
 
-    fn assessment(model: &Model, outcome: &Outcome, sighting: Sighting, end: f64) -> Assessment {
-        let chill = if outcome.went_cold { model.turnaround.chill() } else { 0.0 };
+    fn assessment(
+        &self,
+        model: &Model,
+        outcome: &Outcome,
+        sighting: Sighting,
+        end: f64,
+    ) -> Assessment {
+        let pace = outcome.pace;
+        let cold_launch = self.host.measured_cold_launch(pace.longest, pace.cold_for == 0.0);
+        let chill = if pace.went_cold() { model.turnaround.chill().max(cold_launch) } else { 0.0 };
         Assessment {
             run_time: end,
             latency: (outcome.hit - end).max(0.0) + chill,

@@ -73,13 +73,13 @@ pub(crate) struct Outcome {
     pub(super) expected: Option<f64>,
     pub(super) block: Option<Block>,
     pub(super) cpu: f64,
-    pub(super) went_cold: bool,
+    pub(super) pace: Pace,
     pub(super) turnaround: Option<f64>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Block {
-    pub from: f64,
+    pub is_timed: bool,
     pub cpu: Option<f64>,
 }
 
@@ -162,7 +162,8 @@ impl<'a> Run<'a> {
     pub fn next(&mut self, now: f64) -> Step {
         let now = (now - self.outcome.origin).max(self.outcome.miss);
         let holds = match self.current {
-            Move::Sleep { again_until: until, .. } | Move::Spin { until } => now < until,
+            Move::Sleep { again_until, .. } => now < again_until && self.pace.drowsy == 0,
+            Move::Spin { until } => now < until,
             Move::Warm => false,
         };
         if !holds && now < self.deadline {
@@ -172,7 +173,9 @@ impl<'a> Run<'a> {
                 return Step::StartTimer;
             } else if now.time >= self.review_at {
                 match handover::review(&schedule, now, self.pace) {
-                    Verdict::Block if self.timer_from.is_some() => return Step::Block,
+                    Verdict::Block if self.is_timed() || !self.host.wants_timed_block() => {
+                        return Step::Block;
+                    }
                     Verdict::Block => return Step::StartTimer,
                     Verdict::PollUntil(time) => self.review_at = time,
                 }
@@ -219,6 +222,7 @@ impl<'a> Run<'a> {
         self.outcome.cpu += self.host.slept(length, lasted, cpu, self.terms.price);
         self.activity.asleep += asleep.max(0.0);
         self.pace.slept(length);
+        self.pace.drowsy = self.host.drowsy;
     }
 
     pub fn warmed(&mut self, took: f64) {
@@ -243,10 +247,19 @@ impl<'a> Run<'a> {
         self.outcome.timed_end = self.timer_from.map(|from| from + elapsed);
     }
 
-    pub fn blocked(&mut self, lasted: f64, thread_cpu: Option<f64>) {
+    pub fn has_blocked(&self) -> bool {
+        self.outcome.block.is_some()
+    }
+
+    /// Notes how long a block lasted until the work was done, or that none was possible.
+    pub fn blocked(&mut self, lasted: Option<f64>, thread_cpu: Option<f64>) {
+        let Some(lasted) = lasted else {
+            self.review_at = f64::INFINITY;
+            return;
+        };
         let cpu = thread_cpu.map(|cpu| BLOCK_CPU_FACTOR * cpu);
-        self.outcome.block = Some(Block { from: self.outcome.miss, cpu });
-        self.outcome.cpu += cpu.unwrap_or(0.0);
+        self.outcome.block = Some(Block { cpu, is_timed: self.is_timed() });
+
         self.activity.blocks += 1;
         self.activity.asleep += lasted.max(0.0);
         self.pace.slept(lasted);
@@ -257,7 +270,8 @@ impl<'a> Run<'a> {
         let lasted = now - self.outcome.origin - self.began;
         self.activity.awake = (lasted - self.activity.asleep).max(0.0);
         self.outcome.cpu += self.activity.awake;
-        self.outcome.went_cold = self.pace.went_cold;
+        self.outcome.pace = self.pace;
+
         (self.activity, self.outcome)
     }
 }

@@ -11,7 +11,7 @@
 //! The look is reached by one sleep, by naps or by spinning, whichever the host makes cheapest.
 
 use super::curve::{Curve, Point};
-use super::host::{DROWSY_NAPS, Fit, Host, NAP, SleepCost, drowsy_after, is_nap};
+use super::host::{DROWSY_NAPS, Fit, Host, NAP, SleepCost, cold_launch, drowsy_after, is_nap};
 
 /// However low the price, the work is due by this chance. A wait that always hit on waking would
 /// never find out how late it is.
@@ -19,11 +19,6 @@ const MAX_DUE_CHANCE: f64 = 0.7;
 
 /// A spin is not reconsidered more often than this, since deciding takes longer than a poll.
 const MIN_SPIN: f64 = 6.0;
-
-/// What a warm-up takes when nothing is cold. Whatever it takes beyond that, the next launch would
-/// have taken without it, and it cures this share of that.
-const WARM_WARM_UP: f64 = 7.0;
-const WARM_UP_CURE: f64 = 0.7;
 
 /// A sleep must be this much cheaper than spinning, since only the sleep can be badly late.
 const SLEEP_MARGIN: f64 = 1.2;
@@ -63,8 +58,7 @@ pub(super) struct Terms {
 /// What the sleeps so far have done to the host.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pace {
-    pub has_slept: bool,
-    pub went_cold: bool,
+    pub longest: f64,
     /// The longest sleep, other than naps, since the last warm-up.
     pub cold_for: f64,
     pub drowsy: u8,
@@ -72,12 +66,15 @@ pub(super) struct Pace {
 
 impl Pace {
     pub fn slept(&mut self, length: f64) {
-        self.has_slept = true;
         self.drowsy = drowsy_after(self.drowsy, length);
+        self.longest = self.longest.max(length);
         if !is_nap(length) {
-            self.went_cold = true;
             self.cold_for = self.cold_for.max(length);
         }
+    }
+
+    pub fn went_cold(self) -> bool {
+        !is_nap(self.longest)
     }
 }
 
@@ -179,12 +176,11 @@ impl Schedule<'_> {
         if let Some(fit) = long.filter(|fit| !is_nap(fit.length) && is_cheaper(fit) && pays(fit)) {
             return Some(Move::Sleep { fit, again_until: 0.0 });
         }
-        // The last nap takes up what the others leave, so it gets a decision of its own. So does
-        // the first after the host has stopped being drowsy.
+        // The last nap takes up what the others leave, so it gets a decision of its own.
         let aim = near.aim / naps;
         let fit = by_nap(Look { aim, ..near })?;
-        let again_for = if pace.drowsy > 0 { 0.0 } else { near.aim - 1.5 * aim };
-        Some(Move::Sleep { fit, again_until: now.time + again_for })
+        let again_until = if pace.drowsy > 0 { 0.0 } else { now.time + near.aim - 1.5 * aim };
+        Some(Move::Sleep { fit, again_until })
     }
 
     /// The time to leave for a warm-up after a sleep of this length, or zero if none would pay.
@@ -193,7 +189,7 @@ impl Schedule<'_> {
             return 0.0;
         }
         let time = self.host.warm_up_time(slept);
-        let cured = WARM_UP_CURE * (time - WARM_WARM_UP);
+        let cured = cold_launch(time, false) - cold_launch(time, true);
         if (1.0 + self.terms.price) * cured > time { time } else { 0.0 }
     }
 
@@ -202,7 +198,7 @@ impl Schedule<'_> {
     fn within_first_sleep(&self, look: Look, now: Point, pace: Pace) -> Look {
         let room = self.terms.first_wake - now.time;
         let least = 3.0 * self.host.wake_up(pace.drowsy).cpu;
-        let applies = !pace.has_slept && room.min(look.aim - room) > least;
+        let applies = pace.longest == 0.0 && room.min(look.aim - room) > least;
         if applies { Look { aim: room, ..look } } else { look }
     }
 
@@ -214,13 +210,13 @@ impl Schedule<'_> {
     /// The cost of a long sleep. If it is the wait's first, that includes arriving from it: the
     /// rest of the way, the warm-up, what that leaves cold, and the chill.
     fn long_sleep_cost(&self, Fit { length, cost }: Fit, look: Look, pace: Pace) -> f64 {
-        if pace.went_cold {
+        if pace.went_cold() {
             return cost.cpu;
         }
         let nap = self.host.wake_up(DROWSY_NAPS);
         let rest = (look.aim - length - cost.late).min(nap.cpu + nap.very_late - nap.late);
         let lead = self.lead(length);
-        let uncured = self.terms.price * (1.0 - WARM_UP_CURE) * (lead - WARM_WARM_UP).max(0.0);
+        let uncured = self.terms.price * cold_launch(lead, true);
         cost.cpu + rest + lead + uncured + self.terms.chill
     }
 
@@ -228,7 +224,7 @@ impl Schedule<'_> {
     /// will be if every wait naps.
     fn napping(&self, look: Look, pace: Pace) -> f64 {
         let (naps, nap) = self.host.naps(look.aim, 0);
-        let drowsy = if pace.went_cold { naps.min(f64::from(pace.drowsy)) } else { 0.0 };
+        let drowsy = if pace.went_cold() { naps.min(f64::from(pace.drowsy)) } else { 0.0 };
         drowsy * self.host.wake_up(DROWSY_NAPS).cpu + (naps - drowsy) * nap.cost.cpu
     }
 

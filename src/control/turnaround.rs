@@ -31,8 +31,8 @@ pub(super) struct Turnaround {
 impl Turnaround {
     pub fn observe(&mut self, outcome: &Outcome, run_time: f64) {
         if let Some(turnaround) = outcome.turnaround.filter(|_| run_time >= MIN_RUN_TIME) {
-            self.last_went_cold = outcome.went_cold;
-            if outcome.went_cold { &mut self.cold } else { &mut self.warm }.push(turnaround);
+            self.last_went_cold = outcome.pace.went_cold();
+            if outcome.pace.went_cold() { &mut self.cold } else { &mut self.warm }.push(turnaround);
         }
     }
 

@@ -47,6 +47,7 @@ pub(super) struct Kit {
     /// Keeps a cudarc context alive for as long as our handles are in it.
     owner: Option<Arc<CudaContext>>,
     pin: Option<Handle>,
+    blocker: Option<Handle>,
     timer_start: Option<Handle>,
     timer_end: Option<Handle>,
     side_stream: Option<Handle>,
@@ -70,6 +71,7 @@ impl Kit {
             context,
             owner: None,
             pin: None,
+            blocker: None,
             timer_start: None,
             timer_end: None,
             side_stream: None,
@@ -80,6 +82,14 @@ impl Kit {
     /// Records an event behind the stream's work so far, and returns it.
     pub fn pin(&mut self, stream: Handle) -> Result<Handle, Error> {
         let event = made(&mut self.pin, || self.driver.new_event(EVENT_UNTIMED))?;
+        self.driver.record(event, stream).map(|()| event)
+    }
+
+    /// Like [`pin`](Self::pin), with an event that can be blocked on.
+    pub fn blocker(&mut self, stream: Handle) -> Result<Handle, Error> {
+        let event =
+            made(&mut self.blocker, || self.driver.new_event(EVENT_BLOCKING | EVENT_UNTIMED))?;
+        self.driver.refuse_capture(stream)?;
         self.driver.record(event, stream).map(|()| event)
     }
 
@@ -117,7 +127,9 @@ impl Kit {
 impl Drop for Kit {
     fn drop(&mut self) {
         let _scope = self.driver.enter(Some(self.context));
-        for event in [self.pin, self.timer_start, self.timer_end].into_iter().flatten() {
+        for event in
+            [self.pin, self.blocker, self.timer_start, self.timer_end].into_iter().flatten()
+        {
             self.driver.drop_event(event);
         }
         if let Some(stream) = self.side_stream {

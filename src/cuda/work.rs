@@ -103,9 +103,11 @@ impl Assist for Work<'_> {
         self.kit.as_ref()?.read_timer()
     }
 
-    fn block(&mut self) -> Result<(), Error> {
-        let event =
-            self.timed.ok_or_else(|| Error::Poll("there is no event to block on".into()))?;
-        self.driver.synchronize(event)
+    fn block(&mut self) -> Result<bool, Error> {
+        let event = self.timed.or_else(|| match (self.target, &mut self.kit) {
+            (Target::Stream(stream), Some(kit)) => kit.blocker(stream).ok(),
+            _ => None,
+        });
+        event.map_or(Ok(false), |event| self.driver.synchronize(event).map(|()| true))
     }
 }

@@ -102,7 +102,9 @@ export! {
             _ => Err(NOT_FOUND),
         }
     }
-    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: &mut i32, _: usize, _: i32, _: usize) {
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        blocks: &mut i32, _: usize, _: i32, _: usize, _: u32
+    ) {
         give(blocks, 1)
     }
     fn cuLaunchKernel(

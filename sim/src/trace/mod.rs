@@ -88,7 +88,7 @@ fn parse(text: &str) -> Result<Vec<Row>, Problem> {
         return Err("the file is over the limit of 20 million lines; use a part of it".into());
     }
     let sheet = Sheet::find(text)?;
-    let mut notation = Notation::new(sheet.separator);
+    let mut notation = Notation::new(sheet.separator == b',' || sheet.width == 1);
     sheet.each_row(|_, duration| {
         notation.observe(duration);
         Ok(())

@@ -6,7 +6,7 @@ const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 /// Which mark is a column's decimal one, as far as its cells have shown.
 pub(super) struct Notation {
     decimal: Option<char>,
-    /// Where commas separate the cells, "1.234" can be taken at face value.
+    /// Unless the separator hints at a decimal comma, "1.234" can be taken at face value.
     point_is_usual: bool,
 }
 
@@ -39,8 +39,8 @@ fn value(cell: &str, decimal: char) -> Option<f64> {
 }
 
 impl Notation {
-    pub fn new(separator: u8) -> Self {
-        Self { decimal: None, point_is_usual: separator == b',' }
+    pub fn new(point_is_usual: bool) -> Self {
+        Self { decimal: None, point_is_usual }
     }
 
     /// The first cell that can be read in only one way decides for the column.

@@ -1,0 +1,111 @@
+//! The command, as a user runs it.
+
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+const TRACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../traces/three-phase.csv");
+
+fn gpunap(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_gpunap"));
+    command.args(arguments.split(' '));
+    command
+}
+
+fn succeeds(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    assert!(status.success(), "{}", String::from_utf8_lossy(&stderr));
+    String::from_utf8(stdout).unwrap()
+}
+
+fn json(command: &mut Command) -> Value {
+    serde_json::from_str(&succeeds(command.arg("--json"))).unwrap()
+}
+
+fn fails(command: &mut Command, message: &str) {
+    let output = command.output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(matches!(output.status.code(), Some(1 | 2)) && output.stdout.is_empty(), "{stderr}");
+    assert!(stderr.contains(message), "{stderr}");
+}
+
+fn column<'a>(report: &'a Value, field: &str) -> Vec<&'a Value> {
+    report["rows"].as_array().unwrap().iter().map(|row| &row[field]).collect()
+}
+
+#[test]
+fn without_a_gpu_it_says_so_and_prints_the_simulators_table() {
+    let output = gpunap("bench").env("CUDA_VISIBLE_DEVICES", "").output().unwrap();
+    let (table, note) =
+        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(note.starts_with("Using the simulator: ") && note.lines().count() == 1, "{note}");
+    assert!(output.status.success() && table.starts_with("simulator: "));
+    assert_eq!(table.lines().filter(|line| line.starts_with("steady-")).count(), 7 * 9);
+}
+
+#[test]
+fn the_json_has_a_row_for_spin_and_each_strategy_asked_for() {
+    let report = json(gpunap("bench --device sim --strategy gpunap,block,gpunap@1ms").arg(TRACE));
+    assert_eq!(column(&report, "strategy"), ["spin", "gpunap", "block", "gpunap@1000us"]);
+    assert_eq!(column(&report, "workload"), ["three-phase"; 4]);
+    assert_eq!(column(&report, "iterations"), [4192 - 100; 4]);
+    assert_eq!(column(&report, "latency_us")[0], 0.0);
+    for field in ["latency_p99_us", "cpu_us", "cpu_percent"] {
+        assert!(column(&report, field).iter().all(|value| value.as_f64().unwrap() > 0.0));
+    }
+}
+
+#[test]
+fn the_seed_host_and_target_each_change_the_result_and_nothing_else_does() {
+    let rows = |flag: &str| {
+        json(&mut gpunap(&format!("bench --device sim --shapes --strategy gpunap {flag}")))["rows"]
+            .clone()
+    };
+    let base = rows("--seed=1");
+    assert_eq!(base, rows("--seconds=0.01"));
+    for flag in ["--seed=2", "--host=tick-15.6ms", "--target-latency=200us"] {
+        assert_ne!(base, rows(flag), "{flag}");
+    }
+}
+
+#[test]
+fn a_traces_name_stays_text_in_the_json_and_the_plot() {
+    let folder = tempfile::tempdir().unwrap();
+    let (name, plot) = ("a&b's #1 é", folder.path().join("plot.svg"));
+    let trace = folder.path().join(format!("{name}.CSV"));
+    std::fs::write(&trace, "duration_us\n500\n").unwrap();
+    let report = json(gpunap("bench --device sim --plot").arg(&plot).arg(trace));
+    assert_eq!(column(&report, "workload"), [name; 9 + 4]);
+
+    let svg = std::fs::read_to_string(plot).unwrap();
+    let svg = roxmltree::Document::parse(&svg).unwrap();
+    let texts: Vec<&str> =
+        svg.descendants().filter_map(|node| node.text()).map(str::trim).collect();
+    assert!(texts.contains(&name) && texts.contains(&"silentarmy"));
+}
+
+#[test]
+fn bad_input_is_a_plain_error() {
+    fails(&mut gpunap("bench --strategy fast"), "the strategies are spin, block");
+    fails(&mut gpunap("bench --target-latency 20"), "such as 20us");
+    fails(&mut gpunap("bench --target-latency 0us"), "target_latency is 0ns");
+    fails(&mut gpunap("bench --seconds -1"), "from 0.001 to 3600");
+    fails(&mut gpunap("bench --host moon"), "desktop");
+    fails(&mut gpunap("bench --host desktop --device cuda"), "for the simulator");
+    fails(&mut gpunap("bench absent.csv"), "absent.csv");
+    fails(gpunap("bench --device cuda").env("CUDA_VISIBLE_DEVICES", ""), "NVIDIA driver");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn with_a_driver_it_runs_every_strategy_on_cuda_unless_that_sees_no_gpu() {
+    use gpunap_standin::use_driver;
+    let report = json(use_driver(gpunap("bench --seconds 0.02").arg(TRACE)));
+    assert!(report["device"].as_str().unwrap().starts_with("cuda: "));
+    let iterations = column(&report, "iterations");
+    assert!(
+        iterations.len() == 9
+            && iterations.iter().all(|count| (1..30).contains(&count.as_u64().unwrap()))
+    );
+    fails(use_driver(&mut gpunap("calibrate")).env("CUDA_VISIBLE_DEVICES", ""), "sees no GPU");
+}
