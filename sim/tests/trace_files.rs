@@ -26,6 +26,7 @@ fn every_way_of_saving_a_trace_reads_the_same() {
     let utf16 = "\u{feff}".encode_utf16().chain(CLEAN.encode_utf16()).flat_map(u16::to_le_bytes);
     let forms = [
         CLEAN,
+        "key,duration_us\na,1234.5\nb,20\nA,0.25\nTotal,1254.75\n",
         "\u{feff}key,duration_us\r\na,1234.5\r\nb,20\r\na,0.25",
         "key,duration_us\ra,1234.5\rb,20\ra,0.25\r",
         "Key;Duration_US\na;1234,5\nb;20\na;0,25\n",
@@ -45,6 +46,11 @@ fn the_key_column_is_optional() {
     for text in ["duration_us\n1.5\n2\n", "duration_us\n1,5\n2\n", "n,duration_us\n1,1.5\n2,2\n"] {
         assert_eq!(read(text), Ok(vec![(0, 1.5), (0, 2.0)]), "{text}");
     }
+}
+
+#[test]
+fn a_kernel_that_is_merely_named_like_a_total_is_kept() {
+    assert_eq!(read("key,duration_us\na,1\na,2\nsum,5\n").unwrap().len(), 3);
 }
 
 #[test]

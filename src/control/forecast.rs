@@ -18,6 +18,7 @@
 //! "anywhere" until a wait dispels it.
 
 use super::curve::{Curve, tail_running};
+use super::sample::{CORE_MIN, Overlap, SKIRT_MIN, SKIRT_SHARE, Sample, Sighting, Span};
 
 /// The longest cycle that can be learned. The work of each wait grows in proportion.
 const HISTORY: usize = 32;
@@ -35,23 +36,6 @@ const EVEN_SHARE: f64 = 0.1;
 /// The number of waits over which kind weights are averaged. Each surprise buys extra polls for a
 /// few times this long, and surprises much rarer than this are not guarded against.
 const KIND_MEMORY: f64 = 128.0;
-
-/// A skirt reaches at least this share of the run time to each side: about one step of a GPU's
-/// clock. It is what notices a small overrun before the next level up is due.
-const SKIRT_SHARE: f64 = 0.02;
-
-/// The least reach of a skirt, and the length of the tail's first stretch: about one short sleep.
-const SKIRT_MIN: f64 = 10.0;
-
-/// A core reaches this many times as far as the second nearest sample. With less, chance clusters
-/// of samples attract dense polling; with more, distinct levels blur.
-const CORE_REACH: f64 = 2.0;
-
-/// A core reaches at most this share of the run time, however far away its neighbours are.
-const CORE_SHARE: f64 = 0.25;
-
-/// The least reach of a core: the jitter of seeing an end at all.
-const CORE_MIN: f64 = 1.0;
 
 /// Waits that were already done are learned from later, in a batch. A longer run of them is cut
 /// short, which bounds that work but loses one's place in a cycle.
@@ -89,61 +73,6 @@ const BEYOND: usize = 3;
 /// at 0.01% it would already break up the first sleep of a steady 50 ms kernel.
 const KIND_FLOOR: [f64; 4] = [0.05, 0.002, 1e-6, 0.001];
 
-/// The work ended after `miss`, and no later than `hit`.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Sighting {
-    pub miss: f64,
-    pub hit: f64,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Sample {
-    time: f64,
-    /// Half the width of an even spread with the same variance as our uncertainty about `time`.
-    blur: f64,
-    /// The distances to the two nearest samples that have been in the history with this one.
-    nearest: [f64; 2],
-    core: Span,
-    skirt: Span,
-}
-
-/// An even spread of unit mass.
-#[derive(Clone, Copy, Default)]
-struct Span {
-    from: f64,
-    to: f64,
-    density: f64,
-}
-
-impl Span {
-    fn around(time: f64, reach: f64) -> Self {
-        let (from, to) = ((time - reach).max(0.0), time + reach);
-        Self { from, to, density: (to - from).recip() }
-    }
-}
-
-impl Sample {
-    /// Takes note of a neighbour, and returns whether it was one of the two nearest.
-    fn meet(&mut self, distance: f64) -> bool {
-        let [first, second] = self.nearest;
-        if distance < second {
-            self.nearest = [first.min(distance), first.max(distance)];
-        }
-        distance < second
-    }
-
-    fn shape(&mut self) {
-        let core =
-            (CORE_REACH * self.nearest[1]).min(CORE_SHARE * self.time).max(self.blur).max(CORE_MIN);
-        self.core = Span::around(self.time, core);
-        self.skirt = Span::around(self.time, 3.0 * core + SKIRT_SHARE * self.time + SKIRT_MIN);
-    }
-
-    fn edge(&self, side: usize) -> f64 {
-        [self.core.from, self.core.to, self.skirt.from, self.skirt.to][side]
-    }
-}
-
 /// Where in a sighting the end was, and which parts of the forecast foresaw it.
 pub(super) struct Location {
     pub time: f64,
@@ -152,31 +81,6 @@ pub(super) struct Location {
     /// The chance that each lag, and each kind, is the one that came true.
     lags: [f64; HISTORY],
     kinds: [f64; 4],
-}
-
-/// The part of a forecast that lies within a sighting, with times counted from the miss.
-struct Overlap {
-    sighting: Sighting,
-    mass: f64,
-    first_moment: f64,
-    second_moment: f64,
-}
-
-impl Overlap {
-    /// Adds an even spread, and returns the mass that it has within the sighting.
-    fn add(&mut self, span: Span, weight: f64) -> f64 {
-        let Sighting { miss, hit } = self.sighting;
-        if span.to <= miss || span.from >= hit {
-            return 0.0;
-        }
-        let from = if span.from > miss { span.from - miss } else { 0.0 };
-        let to = if span.to < hit { span.to - miss } else { hit - miss };
-        let mass = weight * span.density * (to - from);
-        self.mass += mass;
-        self.first_moment += mass * (from + to) * 0.5;
-        self.second_moment += mass * (from * from + from * to + to * to) * (1.0 / 3.0);
-        mass
-    }
 }
 
 pub(super) struct Forecast {

@@ -12,7 +12,7 @@ use super::schedule::{Move, Pace, Schedule};
 const NEGLIGIBLE: f64 = 0.02;
 
 /// A bound on the work of one review. Cutting it short errs towards blocking.
-const MAX_STEPS: usize = 400;
+const MAX_STEPS: usize = 100;
 
 pub(super) enum Verdict {
     Block,
@@ -56,6 +56,16 @@ pub(super) fn review(schedule: &Schedule<'_>, start: Point, mut pace: Pace) -> V
     let (mut now, mut spent) = (start, 0.0);
     for _ in 0..MAX_STEPS {
         let next = match schedule.next_move(now, pace) {
+            Move::Sleep { fit: Fit { length, cost }, again_until } if again_until > now.time => {
+                // A run of naps, in which the work is unlikely to end.
+                let stride = length + cost.late;
+                let naps = ((again_until - now.time) / stride).ceil();
+                let next = schedule.curve.at(now.time + naps * stride);
+                spent +=
+                    naps * cost.cpu * now.running + schedule.terms.price * now.overdue(next) / naps;
+                pace.slept(length);
+                next
+            }
             Move::Sleep { fit: Fit { length, cost }, .. } => {
                 let next = schedule.curve.at(now.time + length + cost.late);
                 let goes_cold = !pace.went_cold() && !is_nap(length);

@@ -20,12 +20,14 @@ mod host;
 mod price;
 mod recent;
 mod run;
+mod sample;
 mod schedule;
 mod turnaround;
 
-use forecast::{Forecast, Sighting};
+use forecast::Forecast;
 use host::Host;
 use price::Price;
+use sample::Sighting;
 use turnaround::Turnaround;
 
 pub(crate) use run::{Activity, Outcome, Run, Start, Step};
@@ -36,6 +38,11 @@ const EXACT: f64 = 3.0;
 /// How far a device time may fall outside what the polls showed, and still be believed. Beyond
 /// that, the timer's start was held up behind other work.
 const TIMER_TOLERANCE: f64 = 30.0;
+
+/// While polling costs less than this share of what blocking would, over some 32 waits, only an
+/// overrun is reviewed for a hand-over. A review can take as much CPU as several wake-ups.
+const CLEAR_WIN: f64 = 0.7;
+const COSTS_KEPT: f64 = 1.0 - 1.0 / 32.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
@@ -50,8 +57,8 @@ pub(crate) struct Settings {
 pub(crate) struct Model {
     forecast: Forecast,
     turnaround: Turnaround,
-    /// The mean cost of recent waits, or `None` if the last one blocked.
-    polling_cost: Option<f64>,
+    /// What recent waits cost, and what blocking would have. `None` if the last one blocked.
+    costs: Option<(f64, f64)>,
     /// How long after an expected run time the end is seen.
     expected_lag: f64,
 }
@@ -106,16 +113,10 @@ impl Controller {
             }
             None => model.forecast.curve(),
         };
+        let polling_wins =
+            model.costs.is_some_and(|(polling, blocking)| polling < CLEAR_WIN * blocking);
         let (host, price) = (&mut self.host, self.price.get());
-        Run::new(
-            &self.settings,
-            price,
-            curve,
-            host,
-            &mut model.turnaround,
-            model.polling_cost,
-            start,
-        )
+        Run::new(&self.settings, price, curve, host, &mut model.turnaround, polling_wins, start)
     }
 
     /// What [`learn`](Self::learn) would make of a wait.
@@ -135,14 +136,20 @@ impl Controller {
         self.host.pay(cost);
         self.price.observe(wait.latency);
         model.turnaround.observe(outcome, end);
-        model.polling_cost = match outcome.block {
+        model.costs = match outcome.block {
             Some(block) => {
                 let timed = block.is_timed.then_some((outcome.hit - end, block.cpu));
                 let cpu = self.host.blocked(outcome.hit, timed, price);
                 self.host.pay(cpu);
                 None
             }
-            None => Some(model.polling_cost.map_or(cost, |mean| mean + (cost - mean) / 16.0)),
+            None => {
+                let (polling, blocking) = model.costs.unwrap_or_default();
+                Some((
+                    COSTS_KEPT * polling + cost,
+                    COSTS_KEPT * blocking + self.host.block_cost(end, price),
+                ))
+            }
         };
         if let Some(timed) = outcome.timed_end.filter(|_| sighting.is_exact()) {
             self.timer_lag += (end - timed - self.timer_lag) / 8.0;

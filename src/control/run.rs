@@ -17,6 +17,9 @@ const TIMEOUT_SLACK: f64 = 5e3;
 /// cost under 1% of it.
 const MIN_TIMED: f64 = 400.0;
 
+/// A wait is overrunning once it has outlasted this share of its forecast.
+const OVERRUN: f64 = 0.97;
+
 /// Half of the CPU that blocking costs is spent on a thread of the driver's, where it cannot be
 /// told from the rest of the program's.
 const BLOCK_CPU_FACTOR: f64 = 2.0;
@@ -115,7 +118,7 @@ impl<'a> Run<'a> {
         curve: &'a Curve,
         host: &'a mut Host,
         turnaround: &mut Turnaround,
-        polling_cost: Option<f64>,
+        polling_wins: bool,
         start: Start,
     ) -> Self {
         let began = start.now - start.origin;
@@ -130,16 +133,12 @@ impl<'a> Run<'a> {
             chill: turnaround.cost_of_going_cold(remaining, price, host),
             may_warm: settings.warm_up && start.may_warm,
         };
-        let pace = Pace { drowsy: host.drowsy, ..Pace::default() };
+        let pace = Pace { drowsy: host.drowsy(), ..Pace::default() };
 
-        // Where polling has lately cost far less than blocking would, only an overrun is reviewed.
-
-        let review_at = match polling_cost {
-            _ if !start.may_block => f64::INFINITY,
-            Some(cost) if 2.0 * cost < host.block_cost(predicted, price) => {
-                curve.when_ended(now, 0.97).time
-            }
-            _ => began,
+        let review_at = match (start.may_block, polling_wins) {
+            (false, _) => f64::INFINITY,
+            (true, true) => curve.when_ended(now, OVERRUN).time,
+            (true, false) => began,
         };
         let Start { origin, expected, .. } = start;
         Self {
@@ -222,7 +221,7 @@ impl<'a> Run<'a> {
         self.outcome.cpu += self.host.slept(length, lasted, cpu, self.terms.price);
         self.activity.asleep += asleep.max(0.0);
         self.pace.slept(length);
-        self.pace.drowsy = self.host.drowsy;
+        self.pace.drowsy = self.host.drowsy();
     }
 
     pub fn warmed(&mut self, took: f64) {
@@ -263,7 +262,6 @@ impl<'a> Run<'a> {
         self.activity.blocks += 1;
         self.activity.asleep += lasted.max(0.0);
         self.pace.slept(lasted);
-        self.host.drowsy = self.pace.drowsy;
     }
 
     pub fn end(&mut self, now: f64) -> (Activity, Outcome) {

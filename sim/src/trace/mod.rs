@@ -95,7 +95,7 @@ fn parse(text: &str) -> Result<Vec<Row>, Problem> {
     })?;
 
     let mut keys: HashMap<String, u32> = HashMap::new();
-    let mut rows = Vec::new();
+    let (mut rows, mut last_key) = (Vec::new(), String::new());
     sheet.each_row(|key, duration| {
         let micros = notation.parse(duration).and_then(|micros| match micros {
             _ if micros < 0.0 => Err("is negative"),
@@ -104,11 +104,26 @@ fn parse(text: &str) -> Result<Vec<Row>, Problem> {
         });
         let micros = micros.map_err(|why| format!("duration_us {} {why}", quoted(duration)))?;
         let next = keys.len() as u32;
-        let key = keys.get(key).copied().unwrap_or_else(|| *keys.entry(key.into()).or_insert(next));
+        last_key = key.to_lowercase();
+        let key = keys
+            .get(&last_key)
+            .copied()
+            .unwrap_or_else(|| *keys.entry(last_key.clone()).or_insert(next));
         rows.push(Row { key, micros });
         Ok(())
     })?;
+    if is_total(&last_key, &rows) {
+        rows.pop();
+    }
     if rows.is_empty() { Err("there are no rows below the header".into()) } else { Ok(rows) }
+}
+
+/// Whether the last row is a spreadsheet's total: labelled as one, and the sum of the others.
+fn is_total(last_key: &str, rows: &[Row]) -> bool {
+    let [above @ .., last] = rows else { return false };
+    let is_labelled = last_key.contains("total") || last_key.starts_with("sum");
+    let sum = || above.iter().map(|row| row.micros).sum::<f64>();
+    is_labelled && above.len() > 1 && (sum() - last.micros).abs() <= 1e-3 * last.micros
 }
 
 /// A cell as a message shows it: escaped, and not too long.
