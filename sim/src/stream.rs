@@ -75,7 +75,7 @@ impl Stream {
 
 impl Completion for &Stream {
     fn poll(&mut self) -> Result<bool, Error> {
-        self.query()
+        self.sim.world().poll(self.queue)
     }
 
     fn key(&self) -> Key<'_> {

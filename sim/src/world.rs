@@ -16,6 +16,11 @@ const TIMER_DELAY: f64 = 1.5;
 /// The device's own time for the end is this much earlier than a query first sees it.
 const TIMER_LAG: f64 = 5.0;
 
+/// What planning a wait takes on a warm core, and what it takes extra as a share of the driver's
+/// cold calls. Both were fitted to timelines from an H100's host.
+const PLANNING: f64 = 2.0;
+const COLD_PLANNING: f64 = 0.5;
+
 /// The least that a query takes, whatever the host says, so that a spin always advances.
 const MIN_QUERY: f64 = 0.05;
 
@@ -46,9 +51,11 @@ pub(crate) struct World {
     /// How long the hypervisor polls now. Like KVM's, it doubles after each short sleep that it
     /// missed, and halves after each long one.
     poll_window: f64,
-    /// What the next launch and the next successful query take extra.
+    /// What the next launch and the next query take extra.
     cold_launch: f64,
     cold_query: f64,
+    /// What gpunap's own code will take to plan the next wait. Real code takes no virtual time.
+    planning: f64,
     /// The end of the work that the last query missed, if that was the last thing to happen.
     spinning_for: Option<f64>,
 }
@@ -68,6 +75,7 @@ impl World {
             rng: Xoshiro256PlusPlus::seed_from_u64(seed),
             cold_launch: 0.0,
             cold_query: 0.0,
+            planning: 0.0,
             spinning_for: None,
         }
     }
@@ -130,6 +138,9 @@ impl World {
     pub fn launch(&mut self, queue: usize, run_time: f64) {
         let cold = std::mem::take(&mut self.cold_launch);
         self.work(self.host.launch + cold);
+        self.planning = PLANNING
+            + COLD_PLANNING
+                * self.host.cold.at(self.longest_sleep, |cold| cold.launch + cold.query);
         self.longest_sleep = 0.0;
         let run_time = run_time + self.host.device_overhead * self.rng.random_range(0.85..1.15);
         self.queues[queue].batched += run_time;
@@ -176,19 +187,30 @@ impl World {
 
     pub fn query(&mut self, queue: usize) -> Result<bool, Error> {
         let end = self.submit(queue);
+        let cold = std::mem::take(&mut self.cold_query);
         if self.now < end {
-            self.work(self.host.query_busy.max(MIN_QUERY));
+            self.work(self.host.query_busy.max(MIN_QUERY) + cold);
             self.spinning_for = Some(end);
             return Ok(false);
         }
-        let cold = std::mem::take(&mut self.cold_query);
         self.work(self.host.query_done + cold);
         self.result(queue).map(|()| true)
     }
 
+    /// A query by gpunap, whose first miss after a launch is followed by its planning.
+    pub fn poll(&mut self, queue: usize) -> Result<bool, Error> {
+        let done = self.query(queue)?;
+        if !done && self.planning > 0.0 {
+            let planning = std::mem::take(&mut self.planning);
+            self.work(planning);
+        }
+        Ok(done)
+    }
+
     pub fn synchronize(&mut self, queue: usize) -> Result<(), Error> {
         let end = self.submit(queue);
-        self.work(end - self.now);
+        let cold = std::mem::take(&mut self.cold_query);
+        self.work((end - self.now).max(cold));
         // Rounding may have left the sum a hair short.
         self.now = self.now.max(end);
         self.query(queue).map(drop)
@@ -203,9 +225,8 @@ impl World {
         self.cold_query = 0.0;
         // The table holds whole iterations, and the launch accounts for its own part.
         let late = self.host.blocks.at(length, |block| block.late) - self.cold_launch;
-        let cpu = self.host.blocks.at(length, |block| block.cpu) - self.cold_launch;
-        let half = (cpu - self.host.launch).max(0.0) / 2.0;
-        self.thread_cpu += half;
+        let half = self.host.blocks.at(length, |block| block.cpu) / 2.0;
+        self.thread_cpu += (half - self.host.launch - self.cold_launch).max(0.0);
         self.driver_cpu += half;
         let late = late.max(0.0) * self.rng.random_range(0.75..1.25);
         self.advance(length + late + self.host.query_done);

@@ -14,6 +14,45 @@ const NEGLIGIBLE: f64 = 0.02;
 /// A bound on the work of one review. Cutting it short errs towards blocking.
 const MAX_STEPS: usize = 100;
 
+/// Polling wins clearly at this share of what blocking would have cost, over some 32 waits.
+const CLEAR_WIN: f64 = 0.7;
+const COSTS_KEPT: f64 = 1.0 - 1.0 / 32.0;
+
+/// Predictions within this share of each other get the same verdict.
+const SIMILAR: f64 = 0.25;
+
+/// How a key's recent waits went. A review can take as much CPU as several wake-ups, so it is
+/// skipped where they leave little doubt of its verdict.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Habit {
+    #[default]
+    None,
+    /// What they cost, and what blocking would have.
+    Polling { cost: f64, blocking: f64 },
+    /// The last was handed over at once, on this prediction.
+    Blocking { predicted: f64 },
+}
+
+impl Habit {
+    pub fn polled(self, cost: f64, blocking: f64) -> Self {
+        let Self::Polling { cost: old_cost, blocking: old_blocking } = self else {
+            return Self::Polling { cost, blocking };
+        };
+        Self::Polling {
+            cost: COSTS_KEPT * old_cost + cost,
+            blocking: COSTS_KEPT * old_blocking + blocking,
+        }
+    }
+
+    pub fn polling_wins(self) -> bool {
+        matches!(self, Self::Polling { cost, blocking } if cost < CLEAR_WIN * blocking)
+    }
+
+    pub fn would_block(self, prediction: f64) -> bool {
+        matches!(self, Self::Blocking { predicted } if (prediction - predicted).abs() < SIMILAR * predicted)
+    }
+}
+
 pub(super) enum Verdict {
     Block,
     /// Poll, and review the matter again at this time.

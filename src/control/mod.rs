@@ -25,6 +25,7 @@ mod schedule;
 mod turnaround;
 
 use forecast::Forecast;
+use handover::Habit;
 use host::Host;
 use price::Price;
 use sample::Sighting;
@@ -39,11 +40,6 @@ const EXACT: f64 = 3.0;
 /// that, the timer's start was held up behind other work.
 const TIMER_TOLERANCE: f64 = 30.0;
 
-/// While polling costs less than this share of what blocking would, over some 32 waits, only an
-/// overrun is reviewed for a hand-over. A review can take as much CPU as several wake-ups.
-const CLEAR_WIN: f64 = 0.7;
-const COSTS_KEPT: f64 = 1.0 - 1.0 / 32.0;
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
     pub target_latency: Option<f64>,
@@ -57,8 +53,7 @@ pub(crate) struct Settings {
 pub(crate) struct Model {
     forecast: Forecast,
     turnaround: Turnaround,
-    /// What recent waits cost, and what blocking would have. `None` if the last one blocked.
-    costs: Option<(f64, f64)>,
+    habit: Habit,
     /// How long after an expected run time the end is seen.
     expected_lag: f64,
 }
@@ -113,10 +108,8 @@ impl Controller {
             }
             None => model.forecast.curve(),
         };
-        let polling_wins =
-            model.costs.is_some_and(|(polling, blocking)| polling < CLEAR_WIN * blocking);
         let (host, price) = (&mut self.host, self.price.get());
-        Run::new(&self.settings, price, curve, host, &mut model.turnaround, polling_wins, start)
+        Run::new(&self.settings, price, curve, host, &mut model.turnaround, model.habit, start)
     }
 
     /// What [`learn`](Self::learn) would make of a wait.
@@ -136,20 +129,18 @@ impl Controller {
         self.host.pay(cost);
         self.price.observe(wait.latency);
         model.turnaround.observe(outcome, end);
-        model.costs = match outcome.block {
+        model.habit = match outcome.block {
             Some(block) => {
                 let timed = block.is_timed.then_some((outcome.hit - end, block.cpu));
                 let cpu = self.host.blocked(outcome.hit, timed, price);
                 self.host.pay(cpu);
-                None
+                if block.at_once {
+                    Habit::Blocking { predicted: outcome.predicted }
+                } else {
+                    Habit::None
+                }
             }
-            None => {
-                let (polling, blocking) = model.costs.unwrap_or_default();
-                Some((
-                    COSTS_KEPT * polling + cost,
-                    COSTS_KEPT * blocking + self.host.block_cost(end, price),
-                ))
-            }
+            None => model.habit.polled(cost, self.host.block_cost(end, price)),
         };
         if let Some(timed) = outcome.timed_end.filter(|_| sighting.is_exact()) {
             self.timer_lag += (end - timed - self.timer_lag) / 8.0;

@@ -5,7 +5,7 @@ const DEFAULT: f64 = 3.0;
 
 /// At the low end, polls are already so sparse that more latency saves next to no CPU. At the high
 /// end the waiter spins wherever the work can end, and more CPU buys nothing.
-const RANGE: (f64, f64) = (0.02, 300.0);
+const RANGE: (f64, f64) = (0.1, 300.0);
 
 /// The change in the price's logarithm for a wait that is off by one whole target. At this gain the
 /// price crosses its range in a few hundred waits; at more, it jitters and wastes CPU.

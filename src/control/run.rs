@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use super::Settings;
 use super::curve::Curve;
-use super::handover::{self, Verdict};
+use super::handover::{self, Habit, Verdict};
 use super::host::Host;
 use super::schedule::{Move, Pace, Schedule, Terms};
 use super::turnaround::Turnaround;
@@ -12,6 +12,9 @@ use super::turnaround::Turnaround;
 /// How far past a timeout a sleep may wake on a bad day. With a coarser timer than that, the last
 /// stretch is spun.
 const TIMEOUT_SLACK: f64 = 5e3;
+
+/// The coarsest timer in use. A sleep made only to test the timer needs this much time to spare.
+const MAX_TICK: f64 = 16e3;
 
 /// A marked wait is timed on the device only if this long remains, where the timer's two events
 /// cost under 1% of it.
@@ -21,8 +24,8 @@ const MIN_TIMED: f64 = 400.0;
 const OVERRUN: f64 = 0.97;
 
 /// Half of the CPU that blocking costs is spent on a thread of the driver's, where it cannot be
-/// told from the rest of the program's.
-const BLOCK_CPU_FACTOR: f64 = 2.0;
+/// told from the rest of the program's, and part of the other half on the launch.
+const BLOCK_CPU_FACTOR: f64 = 2.5;
 
 /// What the wait loop should do before it polls again.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,6 +77,7 @@ pub(crate) struct Outcome {
     /// The end by the device's timer.
     pub(super) timed_end: Option<f64>,
     pub(super) expected: Option<f64>,
+    pub(super) predicted: f64,
     pub(super) block: Option<Block>,
     pub(super) cpu: f64,
     pub(super) pace: Pace,
@@ -83,6 +87,8 @@ pub(crate) struct Outcome {
 #[derive(Clone, Copy)]
 pub(super) struct Block {
     pub is_timed: bool,
+    /// Whether it came before any sleep or spin.
+    pub at_once: bool,
     pub cpu: Option<f64>,
 }
 
@@ -105,7 +111,9 @@ pub(crate) struct Run<'a> {
     current: Move,
     /// When to consider handing over to the driver. Infinite where that is not possible.
     review_at: f64,
+    blocks_again: bool,
     wants_timer: bool,
+    wants_test_sleep: bool,
     timer_from: Option<f64>,
     activity: Activity,
     outcome: Outcome,
@@ -118,7 +126,7 @@ impl<'a> Run<'a> {
         curve: &'a Curve,
         host: &'a mut Host,
         turnaround: &mut Turnaround,
-        polling_wins: bool,
+        habit: Habit,
         start: Start,
     ) -> Self {
         let began = start.now - start.origin;
@@ -135,12 +143,15 @@ impl<'a> Run<'a> {
         };
         let pace = Pace { drowsy: host.drowsy(), ..Pace::default() };
 
-        let review_at = match (start.may_block, polling_wins) {
+        let review_at = match (start.may_block, habit.polling_wins()) {
             (false, _) => f64::INFINITY,
             (true, true) => curve.when_ended(now, OVERRUN).time,
             (true, false) => began,
         };
+        let blocks_again =
+            habit.would_block(predicted) && !host.wants_timed_block() && terms.chill == 0.0;
         let Start { origin, expected, .. } = start;
+        let wants_test_sleep = host.wants_test_sleep() && start.deadline - start.now > MAX_TICK;
         Self {
             curve,
             host,
@@ -150,10 +161,19 @@ impl<'a> Run<'a> {
             deadline: start.deadline - origin,
             current: Move::Spin { until: began },
             review_at,
+            blocks_again,
             wants_timer: start.may_time && remaining >= MIN_TIMED,
+            wants_test_sleep,
             timer_from: None,
             activity: Activity { polls: 1, ..Activity::default() },
-            outcome: Outcome { origin, expected, miss: began, hit: began, ..Outcome::default() },
+            outcome: Outcome {
+                origin,
+                expected,
+                predicted,
+                miss: began,
+                hit: began,
+                ..Outcome::default()
+            },
         }
     }
 
@@ -170,8 +190,15 @@ impl<'a> Run<'a> {
             let now = self.curve.at(now);
             if self.wants_timer {
                 return Step::StartTimer;
+            } else if std::mem::take(&mut self.wants_test_sleep) {
+                return Step::Sleep { length: 1.0 };
             } else if now.time >= self.review_at {
-                match handover::review(&schedule, now, self.pace) {
+                let verdict = if self.blocks_again {
+                    Verdict::Block
+                } else {
+                    handover::review(&schedule, now, self.pace)
+                };
+                match verdict {
                     Verdict::Block if self.is_timed() || !self.host.wants_timed_block() => {
                         return Step::Block;
                     }
@@ -257,7 +284,11 @@ impl<'a> Run<'a> {
             return;
         };
         let cpu = thread_cpu.map(|cpu| BLOCK_CPU_FACTOR * cpu);
-        self.outcome.block = Some(Block { cpu, is_timed: self.is_timed() });
+        self.outcome.block = Some(Block {
+            cpu,
+            is_timed: self.is_timed(),
+            at_once: matches!(self.current, Move::Spin { until } if until == self.began),
+        });
 
         self.activity.blocks += 1;
         self.activity.asleep += lasted.max(0.0);

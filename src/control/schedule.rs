@@ -23,10 +23,10 @@ const MIN_SPIN: f64 = 6.0;
 /// A sleep must be this much cheaper than spinning, since only the sleep can be badly late.
 const SLEEP_MARGIN: f64 = 1.2;
 
-/// While the end may come at any time, a gap is at most the greater of this many microseconds
-/// and [`MAX_GAP_SHARE`] of the time so far. Together they hold a first wait of some seconds under
+/// Past the forecast, a gap is at most the greater of this many microseconds
+/// and [`MAX_GAP_SHARE`] of the time so far. Together they hold a first wait of over 12 s under
 /// both 1% CPU and 0.1% lateness.
-const LONG_GAP: f64 = 8e3;
+const LONG_GAP: f64 = 11e3;
 const MAX_GAP_SHARE: f64 = 0.0009;
 
 /// How to pass the time until the next poll.
@@ -198,7 +198,7 @@ impl Schedule<'_> {
     fn within_first_sleep(&self, look: Look, now: Point, pace: Pace) -> Look {
         let room = self.terms.first_wake - now.time;
         let least = 3.0 * self.host.wake_up(pace.drowsy).cpu;
-        let applies = pace.longest == 0.0 && room.min(look.aim - room) > least;
+        let applies = pace.longest <= 1.0 && room.min(look.aim - room) > least;
         if applies { Look { aim: room, ..look } } else { look }
     }
 

@@ -16,8 +16,14 @@ pub(crate) const DROWSY_NAPS: u8 = 5;
 /// again. Testing thus adds about one part in this many.
 const PATIENCE: f64 = 120.0;
 
-/// The coarsest timer that a small excess is suspected of hiding: 250 Hz.
-const COMMON_TICK: f64 = 4e3;
+/// A sleep that wakes far too late was either descheduled or waited for a timer tick. The timer is
+/// taken to be coarse once such sleeps outnumber punctual ones by this many. With fewer, a busy
+/// core passes for a coarse timer, and the waiter spins just where that hurts most.
+const COARSE: u8 = 4;
+
+/// Naps in a run stay this far inside the hypervisor's limit, since each that slips past it makes
+/// the next few dear.
+const RUN_NAP: f64 = 184.0;
 
 /// What to expect of a sleep.
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,10 +76,11 @@ pub(super) struct Sleeps {
     /// The bands in order; then those of naps again, for the first after a long sleep; and again,
     /// for the rest of the drowsy ones.
     bands: [Band; BANDS + 2 * NAP_BANDS],
-    /// How far the last two sleeps woke beyond all reason. If both did, the timer is coarse, and
-    /// that holds for the bands that have not been measured too. The first sleep counts as both.
-    excess: Option<[f64; 2]>,
-    excess_expires: f64,
+    /// By how many the sleeps that woke far too late have lately outnumbered the others.
+    suspicion: u8,
+    /// How late those sleeps woke. On a coarse timer this holds for every band.
+    ticks: Recent<8>,
+    ticks_expire: f64,
     /// How many more naps the host will be drowsy for.
     drowsy: u8,
 }
@@ -90,8 +97,9 @@ impl Default for Sleeps {
                 }),
                 Some(_) => Band::new(NAP),
             }),
-            excess: None,
-            excess_expires: 0.0,
+            suspicion: 0,
+            ticks: Recent::default(),
+            ticks_expire: 0.0,
             drowsy: DROWSY_NAPS - 1,
         }
     }
@@ -126,17 +134,43 @@ impl Host {
 
     fn band_cost(&self, band: usize, drowsy: u8) -> SleepCost {
         let band = &self.sleeps.bands[index_of(band, drowsy)];
-        if band.lateness.len() >= ENOUGH && self.paid < band.expires {
-            return band.learned;
-        }
-        let [first, second] = self.sleeps.excess.unwrap_or_default();
-        let mut cost = band.prior;
-        if first.min(second) > 0.0 && self.paid < self.sleeps.excess_expires {
-            // The next tick may come at any moment, so neither figure will be repeated.
-            cost.late += 0.75 * first.min(second);
-            cost.very_late += 1.5 * first.max(second);
+        let is_known = band.lateness.len() >= ENOUGH && self.paid < band.expires;
+        let mut cost = if is_known { band.learned } else { band.prior };
+        if self.is_coarse() {
+            // The next tick may come at any moment, up to about the longest wait for one so far.
+            let tick = self.sleeps.ticks.quantile(1.0);
+            cost.late += 0.5 * tick;
+            cost.very_late += 1.25 * tick;
         }
         cost
+    }
+
+    fn is_coarse(&self) -> bool {
+        self.sleeps.suspicion >= COARSE && self.paid < self.sleeps.ticks_expire
+    }
+
+    /// Whether the timer is under suspicion, which the shortest sleep will settle most cheaply.
+    pub fn wants_test_sleep(&self) -> bool {
+        self.sleeps.suspicion > 0 && !self.is_coarse()
+    }
+
+    /// Weighs a sleep as evidence of a coarse timer, and returns whether the bands should see it.
+    fn judge_timer(&mut self, late: f64, usual: f64, price: f64) -> bool {
+        let was_coarse = self.is_coarse();
+        let is_excessive = late > NAP + 3.0 * usual;
+        let sleeps = &mut self.sleeps;
+        if is_excessive {
+            if sleeps.suspicion == 0 {
+                sleeps.ticks = Recent::default();
+            }
+            sleeps.suspicion = (sleeps.suspicion + 1).min(2 * COARSE);
+            sleeps.ticks.push(late);
+            sleeps.ticks_expire =
+                self.paid + PATIENCE * price.max(1.0) * sleeps.ticks.quantile(1.0);
+        } else if late < NAP {
+            sleeps.suspicion = sleeps.suspicion.saturating_sub(1);
+        }
+        !is_excessive && !was_coarse
     }
 
     /// The longest sleep that usually ends within `aim`, and on a bad day within `limit`. It is from
@@ -158,7 +192,8 @@ impl Host {
             let count = ((distance - 2.0 * cost.cpu) / (length + cost.late)).ceil().max(1.0);
             (count, Fit { length, cost })
         };
-        let (short, full) = (of(SHORT_NAP), of(NAP));
+        let (short, single) = (of(SHORT_NAP), of(NAP));
+        let full = if single.0 == 1.0 { single } else { of(RUN_NAP) };
         let cpu = |(count, nap): (f64, Fit)| count * nap.cost.cpu;
         let is_better = full.0 < short.0 && cpu(full) < cpu(short);
         if is_better && (drowsy == 0 || full.0 == 1.0) { full } else { short }
@@ -172,19 +207,19 @@ impl Host {
     /// Whether to measure a sleep's CPU. That takes two system calls, so it is done sparingly.
     pub fn wants_cpu_time(&self, length: f64) -> bool {
         let band = &self.sleeps.bands[index_of(band_of(length), self.sleeps.drowsy)];
-        band.cpu.len() < ENOUGH || band.sleeps.is_multiple_of(7)
+        band.cpu.len() < ENOUGH || band.sleeps.is_multiple_of(11)
     }
 
     /// Learns from a sleep, and returns the CPU that it is taken to have cost.
     pub fn slept(&mut self, length: f64, lasted: f64, cpu: Option<f64>, price: f64) -> f64 {
         let index = index_of(band_of(length), self.sleeps.drowsy);
         self.idled(length.max(lasted - POLLED_LATENESS));
-        let band = &mut self.sleeps.bands[index];
         let late = lasted - length;
-        // A signal or a cancel cut it short. The margin is for rounding to nanoseconds.
-        if late < -0.01 {
-            return band.learned.cpu;
+        // A signal or a cancel may have cut it short. The margin is for rounding to nanoseconds.
+        if late < -0.01 || !self.judge_timer(late, self.sleeps.bands[index].prior.late, price) {
+            return self.sleeps.bands[index].learned.cpu;
         }
+        let band = &mut self.sleeps.bands[index];
         if self.paid >= band.expires {
             *band = Band::with_prior(band.prior);
         }
@@ -192,23 +227,13 @@ impl Host {
         band.lateness.push(late.max(0.0));
         let usual = band.lateness.quantile(0.5);
         band.learned.late = usual;
-        // No margin worth its CPU avoids the rare, huge delay of being descheduled.
+        // No margin that is worth its CPU covers an outlier.
         band.learned.very_late = band.lateness.quantile(0.92).min(2.0 * usual + 10.0);
         if let Some(cpu) = cpu {
             band.cpu.push(cpu);
             band.learned.cpu = band.cpu.quantile(0.5).max(1.0);
         }
-        let memory = |late: f64| self.paid + MIN_MEMORY + PATIENCE * price * late;
-        band.expires = memory(usual);
-        let excess = late - 3.0 * band.prior.late;
-        // A long sleep that is late within reason says nothing either way.
-        if excess > 0.0 || late < NAP {
-            let previous = self.sleeps.excess.map_or(excess, |both| both[0]);
-            // A tick that happened to come soon understates what the next test of it will cost.
-            let worst = excess.max(previous);
-            self.sleeps.excess_expires = memory((4.0 * worst).min(worst.max(COMMON_TICK)));
-            self.sleeps.excess = Some([excess, previous]);
-        }
+        band.expires = self.paid + MIN_MEMORY + PATIENCE * price * usual;
         band.learned.cpu
     }
 }
@@ -228,15 +253,19 @@ mod tests {
     }
 
     #[test]
-    fn one_hiccup_is_not_a_coarse_timer_but_two_are_until_they_expire() {
+    fn hiccups_are_not_a_coarse_timer_but_a_run_of_them_is_until_it_expires() {
         let mut host = Host::default();
-        host.slept(100.0, 105.0, None, 3.0);
-        host.slept(100.0, 9000.0, None, 3.0);
-        assert!(host.fit(1000.0, 1000.0, 1e9, 0).is_some());
-        host.slept(100.0, 15000.0, None, 3.0);
-        assert!(host.fit(1000.0, 1000.0, 1e9, 0).is_none());
+        let can_sleep = |host: &Host| host.fit(1000.0, 1000.0, 1e9, 0).is_some();
+        for lasted in [9000.0, 9000.0, 105.0, 105.0].repeat(10) {
+            host.slept(100.0, lasted, None, 3.0);
+            assert!(can_sleep(&host));
+        }
+        for _ in 0..COARSE {
+            host.slept(100.0, 9000.0, None, 3.0);
+        }
+        assert!(!can_sleep(&host) && !host.wants_test_sleep());
         host.pay(1e7);
-        assert!(host.fit(1000.0, 1000.0, 1e9, 0).is_some());
+        assert!(can_sleep(&host) && host.wants_test_sleep());
     }
 
     #[test]
