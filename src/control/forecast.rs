@@ -43,7 +43,7 @@ const BACKLOG: usize = 8;
 
 /// Drawing the curve is most of the controller's work. It is kept for up to this many waits while
 /// the forecast's mean stays put, which delays by as much a change in its shape alone.
-const MAX_REUSE: usize = 7;
+const MAX_REUSE: usize = 15;
 
 /// The chance, before any evidence, that the work has just become far shorter.
 const CHANGE_CHANCE: f64 = 1e-3;
@@ -140,16 +140,15 @@ impl Forecast {
         let Sighting { miss, hit } = sighting;
         let hit = hit.max(miss * (1.0 + 1e-9) + 0.01);
         let sighting = Sighting { miss, hit };
-        let mut overlap = Overlap { sighting, mass: 0.0, first_moment: 0.0, second_moment: 0.0 };
         let kind = self.kind_weights();
-        let (mut lags, mut kinds) = ([0.0; HISTORY], [0.0; 4]);
-        for (place, (sample, weight)) in self.samples.iter().zip(&self.weights).enumerate() {
-            let core = overlap.add(sample.core, weight * kind[CORE]);
-            let skirt = overlap.add(sample.skirt, weight * kind[SKIRT]);
-            lags[self.lag_of(place)] = core + skirt;
-            kinds[CORE] += core;
-            kinds[SKIRT] += skirt;
+        let (mut cores, mut skirts) = (Overlap::new(sighting), Overlap::new(sighting));
+        let mut lags = [0.0; HISTORY];
+        for (place, (sample, &weight)) in self.samples.iter().zip(&self.weights).enumerate() {
+            lags[self.lag_of(place)] = cores.add(sample.core, weight * kind[CORE])
+                + skirts.add(sample.skirt, weight * kind[SKIRT]);
         }
+        let mut kinds = [cores.mass(), skirts.mass(), 0.0, 0.0];
+        let mut overlap = cores.joined(&skirts);
         kinds[ANYWHERE] = overlap.add(self.anywhere(), kind[ANYWHERE]);
         if hit > self.horizon {
             let running = |time: f64| tail_running(time - self.horizon, self.tail_scale());
@@ -160,17 +159,16 @@ impl Forecast {
 
         let unseen = self.anywhere().density * (hit.min(self.horizon) - miss).max(0.0);
         let change = CHANGE_CHANCE * unseen;
-        let doubt = (kinds[ANYWHERE] + change) / (overlap.mass + change).max(f64::MIN_POSITIVE);
-        if change > overlap.mass {
+        let doubt = (kinds[ANYWHERE] + change) / (overlap.mass() + change).max(f64::MIN_POSITIVE);
+        if change > overlap.mass() {
             kinds[ANYWHERE] += overlap.add(self.anywhere(), CHANGE_CHANCE);
         }
 
-        let scale = overlap.mass.max(f64::MIN_POSITIVE).recip();
+        let scale = overlap.mass().max(f64::MIN_POSITIVE).recip();
         lags.iter_mut().for_each(|mass| *mass *= scale);
-        let mean = overlap.first_moment * scale;
-        let variance = (overlap.second_moment * scale - mean * mean).max(0.0);
+        let (time, variance) = overlap.mean_and_variance();
         Location {
-            time: miss + mean,
+            time,
             blur: (3.0 * variance).sqrt(),
             doubt: doubt.min(MAX_DOUBT.0 + MAX_DOUBT.1 * unseen),
             lags,

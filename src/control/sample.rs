@@ -74,25 +74,52 @@ impl Sample {
 
 /// The part of a forecast that lies within a sighting, with times counted from the miss.
 pub(super) struct Overlap {
-    pub sighting: Sighting,
-    pub mass: f64,
-    pub first_moment: f64,
-    pub second_moment: f64,
+    sighting: Sighting,
+    /// The density of the spreads that cover the whole sighting, as most do.
+    covering: f64,
+    /// The mass of the others, and their first two moments less the factors 1/2 and 1/3.
+    partial: [f64; 3],
 }
 
 impl Overlap {
+    pub fn new(sighting: Sighting) -> Self {
+        Self { sighting, covering: 0.0, partial: [0.0; 3] }
+    }
+
     /// Adds an even spread, and returns the mass that it has within the sighting.
     pub fn add(&mut self, span: Span, weight: f64) -> f64 {
         let Sighting { miss, hit } = self.sighting;
+        let density = weight * span.density;
+        if span.from <= miss && span.to >= hit {
+            self.covering += density;
+            return density * (hit - miss);
+        }
         if span.to <= miss || span.from >= hit {
             return 0.0;
         }
         let from = if span.from > miss { span.from - miss } else { 0.0 };
         let to = if span.to < hit { span.to - miss } else { hit - miss };
-        let mass = weight * span.density * (to - from);
-        self.mass += mass;
-        self.first_moment += mass * (from + to) * 0.5;
-        self.second_moment += mass * (from * from + from * to + to * to) * (1.0 / 3.0);
+        let mass = density * (to - from);
+        self.partial[0] += mass;
+        self.partial[1] += mass * (from + to);
+        self.partial[2] += mass * (from * from + from * to + to * to);
         mass
+    }
+
+    pub fn joined(&self, other: &Self) -> Self {
+        let partial = std::array::from_fn(|index| self.partial[index] + other.partial[index]);
+        Self { sighting: self.sighting, covering: self.covering + other.covering, partial }
+    }
+
+    pub fn mass(&self) -> f64 {
+        self.covering * (self.sighting.hit - self.sighting.miss) + self.partial[0]
+    }
+
+    pub fn mean_and_variance(&self) -> (f64, f64) {
+        let width = self.sighting.hit - self.sighting.miss;
+        let (covered, scale) = (self.covering * width, self.mass().max(f64::MIN_POSITIVE).recip());
+        let mean = (covered * width + self.partial[1]) * scale / 2.0;
+        let square = (covered * width * width + self.partial[2]) * scale / 3.0;
+        (self.sighting.miss + mean, (square - mean * mean).max(0.0))
     }
 }

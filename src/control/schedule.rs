@@ -15,7 +15,7 @@ use super::host::{DROWSY_NAPS, Fit, Host, NAP, SleepCost, cold_launch, drowsy_af
 
 /// However low the price, the work is due by this chance. A wait that always hit on waking would
 /// never find out how late it is.
-const MAX_DUE_CHANCE: f64 = 0.7;
+const MAX_DUE_CHANCE: f64 = 0.85;
 
 /// A spin is not reconsidered more often than this, since deciding takes longer than a poll.
 const MIN_SPIN: f64 = 6.0;
@@ -115,15 +115,17 @@ impl Schedule<'_> {
             // Either the end may come at any poll from now on, or a nap first would gain too little.
             return Move::Warm;
         }
-        if let Some(sleep) = self.sleep(now, look, lead, pace) {
+        if look.aim > nap.cpu
+            && let Some(sleep) = self.sleep(now, look, lead, pace)
+        {
             return sleep;
         }
         if needs_warming && look.due <= NAP + lead {
             return Move::Warm;
         }
         // On a coarse timer no sleep is short enough, yet the shortest may still beat spinning.
-        let shortest = Fit { length: 1.0, cost: self.host.sleep_cost(1.0, pace.drowsy) };
-        let is_coarse = !shortest.cost.is_short() && shortest.cost.very_late < self.terms.max_sleep;
+        let shortest = Fit { length: 1.0, cost: nap };
+        let is_coarse = !nap.is_short() && nap.very_late < self.terms.max_sleep;
         if is_coarse && self.beats_spinning(now, shortest) {
             return Move::Sleep { fit: shortest, again_until: 0.0 };
         }

@@ -189,7 +189,8 @@ impl Host {
         let of = |length: f64| {
             let cost = self.sleep_cost(length, drowsy);
             // A short remainder is cheaper to spin through than to take another nap for.
-            let count = ((distance - 2.0 * cost.cpu) / (length + cost.late)).ceil().max(1.0);
+            let count =
+                f64::from(((distance - 2.0 * cost.cpu) / (length + cost.late)) as u32) + 1.0;
             (count, Fit { length, cost })
         };
         let (short, single) = (of(SHORT_NAP), of(NAP));
