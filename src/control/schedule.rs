@@ -164,7 +164,9 @@ impl Schedule<'_> {
             self.fit(Look { aim, ..look }, nap.length, pace).filter(pays)
         };
         if naps == 1.0 && nap.cost.is_short() {
-            let fit = by_nap(self.within_first_sleep(near, now, pace))?;
+            let look =
+                if pace.longest > 1.0 { near } else { self.within_first_sleep(near, now, pace) };
+            let fit = by_nap(look)?;
             return Some(Move::Sleep { fit, again_until: 0.0 });
         }
 
@@ -195,12 +197,12 @@ impl Schedule<'_> {
         if (1.0 + self.terms.price) * cured > time { time } else { 0.0 }
     }
 
-    /// The same look, brought forward so that the first sleep keeps to `sleep_fraction`. That is
+    /// The same look, brought forward so that the first long sleep keeps to `sleep_fraction`. That is
     /// waived where the part on either side of it would be too short to pay for a sleep.
     fn within_first_sleep(&self, look: Look, now: Point, pace: Pace) -> Look {
         let room = self.terms.first_wake - now.time;
         let least = 3.0 * self.host.wake_up(pace.drowsy).cpu;
-        let applies = pace.longest <= 1.0 && room.min(look.aim - room) > least;
+        let applies = !pace.went_cold() && room.min(look.aim - room) > least;
         if applies { Look { aim: room, ..look } } else { look }
     }
 
@@ -210,16 +212,16 @@ impl Schedule<'_> {
     }
 
     /// The cost of a long sleep. If it is the wait's first, that includes arriving from it: the
-    /// rest of the way, the warm-up, what that leaves cold, and the chill.
+    /// rest of the way, the warm-up, and what that leaves cold, which is part of any chill.
     fn long_sleep_cost(&self, Fit { length, cost }: Fit, look: Look, pace: Pace) -> f64 {
         if pace.went_cold() {
             return cost.cpu;
         }
         let nap = self.host.wake_up(DROWSY_NAPS);
         let rest = (look.aim - length - cost.late).min(nap.cpu + nap.very_late - nap.late);
-        let lead = self.lead(length);
-        let uncured = self.terms.price * cold_launch(lead, true);
-        cost.cpu + rest + lead + uncured + self.terms.chill
+        let (lead, price) = (self.lead(length), self.terms.price);
+        let cold = self.host.measured_cold_launch(length, lead > 0.0);
+        cost.cpu + rest + lead + self.terms.chill.max((1.0 + price) * cold)
     }
 
     /// The cost of napping instead. Before the wait goes cold it is priced on a rested host, as it

@@ -38,9 +38,7 @@ fn a_target_is_held_and_a_looser_one_takes_no_more_cpu() {
             assert!(row.latency_us <= 1.25 * f64::from(target) + 5.0, "{row:?}");
         }
         for pair in rows.windows(2) {
-            // The simulator's rounds hardly differ, where a real host's do by several percent.
-            let spread =
-                pair[0].cpu_spread_us.max(pair[1].cpu_spread_us).max(0.03 * pair[0].cpu_us);
+            let spread = pair[0].cpu_spread_us.max(pair[1].cpu_spread_us).max(1.0);
             assert!(pair[1].cpu_us <= pair[0].cpu_us + spread, "{pair:#?}");
         }
     }
