@@ -105,7 +105,8 @@ pub(super) fn review(schedule: &Schedule<'_>, start: Point, mut pace: Pace) -> V
                 pace.slept(length);
                 next
             }
-            Move::Sleep { fit: Fit { length, cost }, .. } => {
+            Move::Sleep { fit: Fit { length, cost }, .. }
+            | Move::LastNap { fit: Fit { length, cost }, .. } => {
                 let next = schedule.curve.at(now.time + length + cost.late);
                 let goes_cold = !pace.went_cold() && !is_nap(length);
                 let chill = if goes_cold { schedule.terms.chill } else { 0.0 };

@@ -6,7 +6,7 @@ use super::Settings;
 use super::curve::Curve;
 use super::handover::{self, Habit, Verdict};
 use super::host::Host;
-use super::schedule::{Move, Pace, Schedule, Terms};
+use super::schedule::{MIN_SPIN, Move, Pace, Schedule, Terms};
 use super::turnaround::Turnaround;
 
 /// How far past a timeout a sleep may wake on a bad day. With a coarser timer than that, the last
@@ -183,7 +183,11 @@ impl<'a> Run<'a> {
         let holds = match self.current {
             Move::Sleep { again_until, .. } => now < again_until && self.pace.drowsy == 0,
             Move::Spin { until } => now < until,
-            Move::Warm => false,
+            Move::LastNap { due, .. } if (now - due).abs() < MIN_SPIN => {
+                self.current = Move::Spin { until: due + MIN_SPIN };
+                true
+            }
+            Move::LastNap { .. } | Move::Warm => false,
         };
         if !holds && now < self.deadline {
             let schedule = Schedule { curve: self.curve, host: self.host, terms: self.terms };
@@ -217,7 +221,7 @@ impl<'a> Run<'a> {
             |until: f64| Step::Spin { until: until.min(self.deadline) + self.outcome.origin };
         match self.current {
             _ if now >= self.deadline => spin(now),
-            Move::Sleep { fit, .. } => {
+            Move::Sleep { fit, .. } | Move::LastNap { fit, .. } => {
                 let room = self.deadline - now - (fit.cost.very_late - TIMEOUT_SLACK).max(0.0);
                 if room > 0.0 {
                     Step::Sleep { length: fit.length.min(room) }

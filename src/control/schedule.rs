@@ -18,7 +18,7 @@ use super::host::{DROWSY_NAPS, Fit, Host, NAP, SleepCost, cold_launch, drowsy_af
 const MAX_DUE_CHANCE: f64 = 0.85;
 
 /// A spin is not reconsidered more often than this, since deciding takes longer than a poll.
-const MIN_SPIN: f64 = 6.0;
+pub(super) const MIN_SPIN: f64 = 6.0;
 
 /// A sleep must be this much cheaper than spinning, since only the sleep can be badly late.
 const SLEEP_MARGIN: f64 = 1.2;
@@ -36,6 +36,11 @@ pub(super) enum Move {
     Sleep {
         fit: Fit,
         again_until: f64,
+    },
+    /// A nap that ends about when the work is due, so that a miss near then is followed by a spin.
+    LastNap {
+        fit: Fit,
+        due: f64,
     },
     Spin {
         until: f64,
@@ -167,7 +172,11 @@ impl Schedule<'_> {
             let look =
                 if pace.longest > 1.0 { near } else { self.within_first_sleep(near, now, pace) };
             let fit = by_nap(look)?;
-            return Some(Move::Sleep { fit, again_until: 0.0 });
+            return Some(if look.aim == look.due {
+                Move::LastNap { fit, due: now.time + look.due }
+            } else {
+                Move::Sleep { fit, again_until: 0.0 }
+            });
         }
 
         let far = look.leaving(self.lead(pace.cold_for.max(near.aim)));
@@ -221,7 +230,9 @@ impl Schedule<'_> {
         let rest = (look.aim - length - cost.late).min(nap.cpu + nap.very_late - nap.late);
         let (lead, price) = (self.lead(length), self.terms.price);
         let cold = self.host.measured_cold_launch(length, lead > 0.0);
-        cost.cpu + rest + lead + self.terms.chill.max((1.0 + price) * cold)
+        // The waiter's own code runs cold too, and loses about as much as a launch would.
+        let own = self.host.measured_cold_launch(length, false);
+        cost.cpu + rest + lead + own + self.terms.chill.max((1.0 + price) * cold)
     }
 
     /// The cost of napping instead. Before the wait goes cold it is priced on a rested host, as it

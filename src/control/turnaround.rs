@@ -51,7 +51,7 @@ impl Turnaround {
         // A slow caller both burns CPU and is late.
         let cost = |time: f64| (1.0 + price) * time;
         let known = cost(self.chill());
-        if remaining < MIN_RUN_TIME {
+        if remaining < MIN_RUN_TIME || (!self.last_went_cold && known == 0.0) {
             return known;
         }
         let (naps, nap) = host.naps(remaining, 0);
