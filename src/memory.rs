@@ -8,8 +8,8 @@ use crate::table::Table;
 use crate::tally::Tally;
 use crate::{Key, Stats, Summary};
 
-/// A wait that was given up is taken to be resumed if its key is waited for again within the time
-/// that it had lasted, plus this many microseconds. Any later, and it is more likely new work,
+/// A wait that was given up is taken to be resumed if its key is waited for again within this many
+/// microseconds. Any later, and it is more likely new work,
 /// which would be polled as sparsely as a long overrun.
 const RESUME_GRACE: f64 = 50e3;
 
@@ -63,7 +63,7 @@ impl Memory {
     /// When the work began, if this wait takes up one that was given up.
     pub fn resume(&mut self, slot: usize, now: f64) -> Option<f64> {
         let GivenUp { origin, at } = self.keys.get_mut(slot).given_up.take()?;
-        (now - at <= at - origin + RESUME_GRACE).then_some(origin)
+        (now - at <= RESUME_GRACE).then_some(origin)
     }
 
     /// Notes a wait whose first poll hit, `elapsed` after the work began.
@@ -90,8 +90,9 @@ impl Memory {
         self.unsettled = Some((slot, outcome));
     }
 
-    pub fn given_up(&mut self, slot: usize, origin: f64, at: f64) {
-        self.keys.get_mut(slot).given_up = Some(GivenUp { origin, at });
+    pub fn given_up(&mut self, slot: usize, outcome: &Outcome, at: f64) {
+        self.controller.given_up(outcome);
+        self.keys.get_mut(slot).given_up = Some(GivenUp { origin: outcome.origin, at });
     }
 
     fn settle(&mut self) {

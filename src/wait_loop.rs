@@ -31,8 +31,7 @@ pub(crate) fn wait(
         now,
         deadline: options.timeout.map_or(f64::INFINITY, |timeout| now + micros(timeout)),
         expected: options.expected.map(micros),
-        // Each start of the timer takes a place in the driver's queue, so retries go without.
-        may_time: assisted && options.launched.is_some() && resumed.is_none(),
+        may_time: assisted && options.launched.is_some(),
         may_block: assisted && !cancellable && options.timeout.is_none(),
         may_warm: assisted,
     };
@@ -45,7 +44,7 @@ pub(crate) fn wait(
     memory.count(slot, activity);
     match &result {
         Ok(()) => memory.finished(slot, outcome),
-        Err(error) if error.is_still_running() => memory.given_up(slot, origin, now),
+        Err(error) if error.is_still_running() => memory.given_up(slot, &outcome, now),
         Err(_) => {}
     }
     result

@@ -80,7 +80,8 @@ fn parse_host(text: &str) -> Result<Host, String> {
         ("cloud", _) => Ok(Host::cloud()),
         ("noisy", _) => Ok(Host::cloud().noisy()),
         ("desktop", _) => Ok(Host::desktop()),
-        (_, Some(tick)) => Ok(Host::coarse_timer(tick)),
+        (_, Some(tick)) if tick <= Duration::from_millis(16) => Ok(Host::coarse_timer(tick)),
+        (_, Some(_)) => Err("a timer tick must be at most 16ms".into()),
         (path, None) => {
             let json = std::fs::read(path).map_err(|error| {
                 format!("not cloud, noisy, desktop, tick-TIME or a readable file ({error})")

@@ -51,6 +51,7 @@ fn the_key_column_is_optional() {
 #[test]
 fn a_kernel_that_is_merely_named_like_a_total_is_kept() {
     assert_eq!(read("key,duration_us\na,1\na,2\nsum,5\n").unwrap().len(), 3);
+    assert_eq!(read("key,duration_us\na,1\na,2\nsum_reduce,3\n").unwrap().len(), 3);
 }
 
 #[test]
@@ -80,6 +81,8 @@ fn an_ambiguous_file_is_an_error_that_names_the_cause() {
     fails("key,duration_us\na,\"1,234\"\n", &["line 2", "1,234", "ambiguous"]);
     fails("key,duration_us\na,1234,5\n", &["line 2", "beyond the header"]);
     fails("key;duration_us\na;1,5\na;2.5\n", &["line 3", "decimal mark"]);
+    fails("duration_us\n100;5\n", &["line 2", "beyond the header"]);
+    fails("duration_us,key\n1,a\n2,\"b\n3,c\n", &["line 3", "never closed"]);
     fails("duration_us,Duration_us\n1,2\n", &["twice"]);
 }
 

@@ -112,6 +112,11 @@ impl Controller {
         Run::new(&self.settings, price, curve, host, &mut model.turnaround, model.habit, start)
     }
 
+    /// Notes a wait that was given up. It ages the host's findings as a finished one does.
+    pub fn given_up(&mut self, outcome: &Outcome) {
+        self.host.pay(outcome.cpu);
+    }
+
     /// What [`learn`](Self::learn) would make of a wait.
     pub fn assess(&self, model: &Model, outcome: &Outcome) -> Assessment {
         let sighting = self.sighting(outcome);

@@ -5,16 +5,13 @@ use std::ops::AddAssign;
 use super::Settings;
 use super::curve::Curve;
 use super::handover::{self, Habit, Verdict};
-use super::host::Host;
+use super::host::{Host, MAX_TICK};
 use super::schedule::{MIN_SPIN, Move, Pace, Schedule, Terms};
 use super::turnaround::Turnaround;
 
 /// How far past a timeout a sleep may wake on a bad day. With a coarser timer than that, the last
 /// stretch is spun.
 const TIMEOUT_SLACK: f64 = 5e3;
-
-/// The coarsest timer in use. A sleep made only to test the timer needs this much time to spare.
-const MAX_TICK: f64 = 16e3;
 
 /// A marked wait is timed on the device only if this long remains, where the timer's two events
 /// cost under 1% of it.
@@ -70,7 +67,7 @@ impl AddAssign for Activity {
 /// What a wait showed. Times count from its origin.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Outcome {
-    origin: f64,
+    pub origin: f64,
     /// When the last poll that missed, and the one that hit, began.
     pub(super) miss: f64,
     pub(super) hit: f64,

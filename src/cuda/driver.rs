@@ -78,6 +78,7 @@ functions! {
     stream_get_ctx = "cuStreamGetCtx"(stream: Handle, context: &mut Handle);
     stream_is_capturing = "cuStreamIsCapturing"(stream: Handle, status: &mut u32);
     stream_query = "cuStreamQuery"(stream: Handle);
+    stream_wait_event = "cuStreamWaitEvent"(stream: Handle, event: Handle, flags: u32);
     event_create = "cuEventCreate"(event: &mut Handle, flags: u32);
     event_destroy = "cuEventDestroy_v2"(event: Handle);
     event_record = "cuEventRecord"(event: Handle, stream: Handle);
@@ -187,6 +188,11 @@ impl Driver {
 
     pub fn record(&self, event: Handle, stream: Handle) -> Result<(), Error> {
         self.check(self.event_record(event, stream))
+    }
+
+    /// Holds a stream's later work back until an event is done.
+    pub fn hold_back(&self, stream: Handle, event: Handle) -> Result<(), Error> {
+        self.check(self.stream_wait_event(stream, event, 0))
     }
 
     pub fn synchronize(&self, event: Handle) -> Result<(), Error> {

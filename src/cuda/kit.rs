@@ -8,6 +8,7 @@ use cudarc::driver::CudaContext;
 
 use super::driver::{Driver, EVENT_BLOCKING, EVENT_TIMED, EVENT_UNTIMED, Handle};
 use super::scratch::Scratch;
+use super::work::Target;
 use crate::Error;
 
 /// More contexts than any one machine has GPUs. Past that, the oldest kit goes.
@@ -85,27 +86,53 @@ impl Kit {
         self.driver.record(event, stream).map(|()| event)
     }
 
-    /// Like [`pin`](Self::pin), with an event that can be blocked on.
-    pub fn blocker(&mut self, stream: Handle) -> Result<Handle, Error> {
-        let event =
-            made(&mut self.blocker, || self.driver.new_event(EVENT_BLOCKING | EVENT_UNTIMED))?;
-        self.driver.refuse_capture(stream)?;
-        self.driver.record(event, stream).map(|()| event)
+    /// Records an event behind a target. For an event, that is done by way of the side stream.
+    fn record_behind(&mut self, event: Handle, target: Target) -> Result<Handle, Error> {
+        let driver = self.driver;
+        let stream = match target {
+            Target::Stream(stream) => driver.refuse_capture(stream).map(|()| stream)?,
+            Target::Event(earlier) => {
+                let side = made(&mut self.side_stream, || driver.new_stream())?;
+                driver.hold_back(side, earlier).map(|()| side)?
+            }
+        };
+        driver.record(event, stream).map(|()| event)
     }
 
-    /// Records one timed event behind the work, and one on the idle side stream, where it happens
-    /// at once. Returns the former, which can be blocked on.
-    pub fn start_timer(&mut self, stream: Handle) -> Result<Handle, Error> {
+    /// Records an event behind the target that can be blocked on, and returns it.
+    pub fn blocker(&mut self, target: Target) -> Result<Handle, Error> {
+        let event =
+            made(&mut self.blocker, || self.driver.new_event(EVENT_BLOCKING | EVENT_UNTIMED))?;
+        self.record_behind(event, target)
+    }
+
+    /// Records one timed event on the idle side stream, where it happens at once, and one behind the
+    /// target. Returns the latter, which can be blocked on.
+    ///
+    /// It refuses while the last such event is pending: after some 57 records behind one running
+    /// kernel, the next stalls until that kernel ends.
+    pub fn start_timer(&mut self, target: Target) -> Result<Option<Handle>, Error> {
         let driver = self.driver;
         let side = made(&mut self.side_stream, || driver.new_stream())?;
         let start = made(&mut self.timer_start, || driver.new_event(EVENT_TIMED))?;
         let end = made(&mut self.timer_end, || driver.new_event(EVENT_BLOCKING))?;
-        driver.refuse_capture(stream)?;
-        driver.record(end, stream)?;
-        driver.record(start, side)?;
+        if !driver.is_event_done(end)? {
+            return Ok(None);
+        }
+        // The caller takes this call's return for the start, so that is recorded last if it can be.
+        match target {
+            Target::Stream(_) => {
+                self.record_behind(end, target)?;
+                driver.record(start, side)?;
+            }
+            Target::Event(_) => {
+                driver.record(start, side)?;
+                self.record_behind(end, target)?;
+            }
+        }
         // Where the driver batches submissions, it is a query that sends them.
         driver.is_event_done(start)?;
-        Ok(end)
+        Ok(Some(end))
     }
 
     pub fn read_timer(&self) -> Option<Duration> {

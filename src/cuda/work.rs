@@ -35,7 +35,7 @@ pub(super) fn lend(
     }
     let kit = context.map(|context| kits.get(driver, context, owner));
     let context = context.unwrap_or_default();
-    wait(&mut Work { driver, context, kit, target, polled: target, timed: None })
+    wait(&mut Work { driver, context, kit, target, polled: target, tail: None, timed: None })
 }
 
 struct Work<'a> {
@@ -46,13 +46,19 @@ struct Work<'a> {
     target: Target,
     /// The target, or an event of ours behind it.
     polled: Target,
+    /// What to record an event behind, to time or block on the work. That is the stream only just
+    /// after the first poll: any later, it may hold work that another thread has added since.
+    tail: Option<Target>,
     timed: Option<Handle>,
 }
 
 impl Completion for Work<'_> {
     fn poll(&mut self) -> Result<bool, Error> {
         match (self.polled, &mut self.kit) {
-            (Target::Event(event), _) => self.driver.is_event_done(event),
+            (Target::Event(event), _) => {
+                self.tail = self.tail.and(Some(self.polled));
+                self.driver.is_event_done(event)
+            }
             (Target::Stream(stream), None) => self.driver.is_stream_done(stream),
             (Target::Stream(stream), Some(kit)) => {
                 if self.driver.is_stream_done(stream)? {
@@ -61,7 +67,7 @@ impl Completion for Work<'_> {
                 // From here on an event is polled. A stream that another thread keeps feeding is
                 // never idle, and a query would destroy a capture that began on it meanwhile.
                 let event = kit.pin(stream)?;
-                self.polled = Target::Event(event);
+                (self.polled, self.tail) = (Target::Event(event), Some(self.target));
                 self.driver.is_event_done(event)
             }
         }
@@ -90,10 +96,11 @@ impl Assist for Work<'_> {
     }
 
     fn start_timer(&mut self) -> bool {
-        if let (Target::Stream(stream), Some(kit)) = (self.target, &mut self.kit) {
-            self.timed = kit.start_timer(stream).ok();
+        if let (Some(tail), Some(kit)) = (self.tail, &mut self.kit) {
+            self.timed = kit.start_timer(tail).ok().flatten();
         }
-        if let Some(event) = self.timed {
+        // The timer can be read only once its event is done, which is a moment after the work.
+        if let (Some(event), Some(Target::Stream(_))) = (self.timed, self.tail) {
             self.polled = Target::Event(event);
         }
         self.timed.is_some()
@@ -104,10 +111,7 @@ impl Assist for Work<'_> {
     }
 
     fn block(&mut self) -> Result<bool, Error> {
-        let event = self.timed.or_else(|| match (self.target, &mut self.kit) {
-            (Target::Stream(stream), Some(kit)) => kit.blocker(stream).ok(),
-            _ => None,
-        });
+        let event = self.timed.or_else(|| self.kit.as_mut()?.blocker(self.tail?).ok());
         event.map_or(Ok(false), |event| self.driver.synchronize(event).map(|()| true))
     }
 }

@@ -27,6 +27,8 @@ pub enum Op {
     Kernel { run_time: Duration, gate: Option<&'static AtomicU32>, effect: Effect },
     /// The given recording of an event.
     Record { event: usize, serial: u64 },
+    /// Waits for the given recording of an event.
+    Await { event: usize, serial: u64 },
 }
 
 pub enum Effect {
@@ -91,7 +93,13 @@ impl Device {
     }
 
     fn catch_up(&mut self) {
-        let now = Instant::now();
+        // A stream that waits for an event may come before the one that records it.
+        while self.advance(Instant::now()) {}
+    }
+
+    /// Finishes what each stream can by `now`, and returns whether there was anything.
+    fn advance(&mut self, now: Instant) -> bool {
+        let mut advanced = false;
         for stream in self.streams.values_mut() {
             while let Some((submitted, op)) = stream.ops.front() {
                 let mut end = stream.free_since.map_or(*submitted, |free| free.max(*submitted));
@@ -113,11 +121,23 @@ impl Device {
                             (event.pending, event.time) = (false, Some(end));
                         }
                     }
+                    Op::Await { event, serial } => {
+                        match self.events.get(event).filter(|event| event.serial == *serial) {
+                            Some(Event { pending: true, .. }) => break,
+                            event => {
+                                end = event
+                                    .and_then(|event| event.time)
+                                    .map_or(end, |time| time.max(end))
+                            }
+                        }
+                    }
                 }
                 stream.free_since = Some(end);
                 stream.ops.pop_front();
+                advanced = true;
             }
         }
+        advanced
     }
 
     /// The handles below 3 are the default streams, which always exist.

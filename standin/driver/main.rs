@@ -160,6 +160,11 @@ export! {
         device().query_stream(stream)
     }
     fn cuStreamSynchronize(stream: usize) { wait_for(|device| device.query_stream(stream)) }
+    fn cuStreamWaitEvent(stream: usize, event: usize, _: u32) {
+        let mut device = device();
+        let serial = device.events.get(&event).ok_or(device::INVALID_HANDLE)?.serial;
+        device.submit(stream, Op::Await { event, serial })
+    }
     fn cuStreamIsCapturing(stream: usize, status: &mut u32) {
         give(status, device().stream(stream)?.capture.map_or(0, |valid| if valid { 1 } else { 2 }))
     }

@@ -121,7 +121,8 @@ fn parse(text: &str) -> Result<Vec<Row>, Problem> {
 /// Whether the last row is a spreadsheet's total: labelled as one, and the sum of the others.
 fn is_total(last_key: &str, rows: &[Row]) -> bool {
     let [above @ .., last] = rows else { return false };
-    let is_labelled = last_key.contains("total") || last_key.starts_with("sum");
+    let mut words = last_key.split([' ', ':']);
+    let is_labelled = words.any(|word| matches!(word, "total" | "totals" | "sum" | "summe"));
     let sum = || above.iter().map(|row| row.micros).sum::<f64>();
     is_labelled && above.len() > 1 && (sum() - last.micros).abs() <= 1e-3 * last.micros
 }
@@ -194,9 +195,13 @@ impl<'a> Sheet<'a> {
             let cell = |column: Option<usize>| column.and_then(|at| record.get(at)).unwrap_or("");
             let (key, duration) = (cell(self.key).trim(), cell(Some(self.duration)).trim());
             let spill = record.iter().skip(self.width).find(|cell| is_filled(cell));
-            let result = match spill.filter(|_| self.separator == b',') {
+            let result = match spill.filter(|_| self.separator == b',' || self.width == 1) {
+                _ if self.is_unclosed(&record, reader.position().byte() as usize) => {
+                    Err("a quote is opened and never closed".into())
+                }
                 Some(cell) => Err(format!(
-                    "{} lies beyond the header's columns; quote any value that holds a comma",
+                    "{} lies beyond the header's columns; name every column, and quote any value that \
+                     holds a separator",
                     quoted(cell)
                 )),
                 None if duration.is_empty() => {
@@ -208,6 +213,15 @@ impl<'a> Sheet<'a> {
             result.map_err(|message| Problem { line: Some(self.line_of(&record)), message })?;
         }
         Ok(())
+    }
+
+    /// Whether a record has a quote that is never closed, and so has swallowed the rest of the file.
+    fn is_unclosed(&self, record: &StringRecord, end: usize) -> bool {
+        let start = record.position().map_or(0, |position| position.byte() as usize);
+        end == self.text.len()
+            && self.text.get(start..).is_some_and(|rest| {
+                reader(&format!("{rest}\nnext"), self.separator).byte_records().count() == 1
+            })
     }
 
     /// The reader's own line count misses `\r` ends, and puts a row on the blank lines before it.

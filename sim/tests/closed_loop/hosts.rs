@@ -40,6 +40,20 @@ fn on_a_coarse_timer_work_that_cannot_block_is_not_overslept() {
 }
 
 #[test]
+fn a_loop_of_timeouts_stops_spinning_once_the_timer_is_fine_again() {
+    let sim = Sim::with_host(Host::coarse_timer(15_600 * US), 1);
+    let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
+    let _never_blocks = waiter.canceller();
+    train(&mut waiter, &stream, 2 * MS, 50);
+    sim.set_host(Host::desktop());
+    stream.hang();
+    for _ in 0..20_000 {
+        waiter.wait_with(&stream, gpunap::WaitOptions::new().timeout(5 * MS)).unwrap_err();
+    }
+    assert!(sim.cpu_time() < sim.now() / 10, "{:?} of {:?}", sim.cpu_time(), sim.now());
+}
+
+#[test]
 fn when_the_host_changes_halfway_it_does_about_as_well_as_if_it_had_begun_there() {
     let hosts = [Host::cloud(), Host::cloud().noisy()];
     for run_time in [300 * US, 3 * MS, 10 * MS] {

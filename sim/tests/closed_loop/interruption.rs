@@ -51,15 +51,17 @@ fn a_wait_made_of_many_timeouts_is_learned_whole() {
 
 #[test]
 fn a_wait_that_was_abandoned_long_ago_does_not_make_the_next_late() {
-    let sim = Sim::new(1);
-    let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
-    train(&mut waiter, &stream, 2 * MS, 40);
-    stream.launch(2 * MS);
-    waiter.wait_with(&stream, WaitOptions::new().timeout(MS)).unwrap_err();
-    sim.work(60_000 * MS);
-    let start = sim.now();
-    train(&mut waiter, &stream, 2 * MS, 1);
-    assert!(sim.now() - start < 2 * MS + 100 * US);
+    for (timeout, pause) in [(MS, 60_000 * MS), (60_000 * MS, 1000 * MS)] {
+        let sim = Sim::new(1);
+        let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
+        train(&mut waiter, &stream, 2 * MS, 40);
+        stream.launch(timeout + MS);
+        waiter.wait_with(&stream, WaitOptions::new().timeout(timeout)).unwrap_err();
+        sim.work(pause);
+        let start = sim.now();
+        train(&mut waiter, &stream, 2 * MS, 1);
+        assert!(sim.now() - start < 2 * MS + 100 * US);
+    }
 }
 
 #[test]

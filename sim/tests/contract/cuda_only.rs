@@ -1,10 +1,12 @@
 //! The rules that only a driver has: handles, contexts, captures and other threads.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaStream, result};
-use gpunap::{Error, RawHandle, WaitOptions, Waiter};
+use gpunap::{Canceller, Clock, Error, RawHandle, SystemClock, WaitOptions, Waiter};
 use gpunap_standin::{in_own_process, uses_real_gpu};
 
 use crate::cuda::Cuda;
@@ -162,6 +164,53 @@ fn a_stream_that_is_never_idle_does_not_hold_a_wait() {
             result.unwrap();
             assert!(device.finished() >= 10);
         });
+    });
+}
+
+#[test]
+fn a_late_hand_over_does_not_wait_for_work_that_was_added_during_the_wait() {
+    /// Adds work that never ends as the wait first passes time, as another thread might.
+    struct Meddler(SystemClock, Arc<Cuda>, Arc<AtomicBool>);
+
+    impl Clock for Meddler {
+        fn now(&self) -> Duration {
+            self.0.now()
+        }
+
+        fn sleep(&mut self, length: Duration, _: Option<&Canceller>) {
+            self.spin(length);
+            self.0.sleep(length, None);
+        }
+
+        fn spin(&mut self, _: Duration) {
+            if !self.2.swap(true, SeqCst) {
+                self.1.launch_held();
+            }
+        }
+    }
+
+    in_own_process(|| {
+        // On a loaded machine, a first wait can be so far behind that it hands over at once.
+        let hands_over_late = (0..20).any(|_| {
+            let (device, meddled) = (Arc::new(Cuda::new()), Arc::new(AtomicBool::new(false)));
+            let clock = Meddler(SystemClock::new(), device.clone(), meddled.clone());
+            let mut waiter = Waiter::builder().clock(clock).build().unwrap();
+            let watchdog = Arc::downgrade(&device);
+            std::thread::spawn(move || {
+                std::thread::sleep(20_000 * MS);
+                watchdog.upgrade().inspect(|device| device.release());
+            });
+            // The launch path is warmed, and the wait's own event made, beforehand.
+            device.launch(MS);
+            device
+                .wait_with(&mut waiter, WaitOptions::new().key("other").timeout(Duration::ZERO))
+                .ok();
+            device.launch(200 * MS);
+            device.wait(&mut waiter).unwrap();
+            assert_eq!(device.finished(), 2);
+            meddled.load(SeqCst) && waiter.stats().total().blocked() == 1
+        });
+        assert!(hands_over_late);
     });
 }
 

@@ -1,14 +1,15 @@
 //! What sleeping, warming up and blocking cost on this machine.
 //!
-//! All three depend on the length of the sleep, so each is kept in *bands* of about an octave. A band
-//! starts from a prior, and returns to it when it has not been measured for long. A way of waiting
-//! that was once found bad is therefore tried again, at a small share of what waiting costs anyway.
+//! All three depend on the length of the sleep, so each is kept in *bands* of about an octave. The
+//! schedule starts from a band's prior, and returns to it when the band has not been measured for
+//! long. A sleep or a block that was once found bad is therefore tried again, at a small share of
+//! what waiting costs anyway.
 
 mod block;
 mod sleep;
 mod warm_up;
 
-pub(crate) use sleep::{DROWSY_NAPS, Fit, SleepCost, drowsy_after};
+pub(crate) use sleep::{DROWSY_NAPS, Fit, MAX_TICK, SleepCost, drowsy_after};
 pub(crate) use warm_up::cold_launch;
 
 /// The longest sleep that leaves the core warm and is cheap to wake from. A hypervisor polls through

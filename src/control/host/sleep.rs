@@ -21,6 +21,10 @@ const PATIENCE: f64 = 120.0;
 /// core passes for a coarse timer, and the waiter spins just where that hurts most.
 const COARSE: u8 = 4;
 
+/// The coarsest timer in use. A sleep that wakes over twice this late shows only that the process
+/// was stopped or throttled. Taken for a tick, it would make the waiter spin through seconds.
+pub(crate) const MAX_TICK: f64 = 16e3;
+
 /// Naps in a run stay this far inside the hypervisor's limit, since each that slips past it makes
 /// the next few dear.
 const RUN_NAP: f64 = 184.0;
@@ -156,6 +160,9 @@ impl Host {
 
     /// Weighs a sleep as evidence of a coarse timer, and returns whether the bands should see it.
     fn judge_timer(&mut self, late: f64, usual: f64, price: f64) -> bool {
+        if late > 2.0 * MAX_TICK {
+            return false;
+        }
         let was_coarse = self.is_coarse();
         let is_excessive = late > NAP + 3.0 * usual;
         let sleeps = &mut self.sleeps;
@@ -164,7 +171,7 @@ impl Host {
                 sleeps.ticks = Recent::default();
             }
             sleeps.suspicion = (sleeps.suspicion + 1).min(2 * COARSE);
-            sleeps.ticks.push(late);
+            sleeps.ticks.push(late.min(MAX_TICK));
             sleeps.ticks_expire =
                 self.paid + PATIENCE * price.max(1.0) * sleeps.ticks.quantile(1.0);
         } else if late < NAP {
@@ -267,6 +274,15 @@ mod tests {
         assert!(!can_sleep(&host) && !host.wants_test_sleep());
         host.pay(1e7);
         assert!(can_sleep(&host) && host.wants_test_sleep());
+    }
+
+    #[test]
+    fn being_stopped_again_and_again_is_not_a_coarse_timer() {
+        let mut host = Host::default();
+        for _ in 0..20 {
+            host.slept(100.0, 90e3, None, 3.0);
+        }
+        assert!(host.fit(1000.0, 1000.0, 1e9, 0).is_some());
     }
 
     #[test]
