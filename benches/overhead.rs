@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use gpunap::{Clock, ManualClock, WaitOptions, Waiter, from_fn};
+use gpunap::{Clock, ManualClock, Set, WaitOptions, Waiter, from_fn};
 
 fn already_done(criterion: &mut Criterion) {
     let mut waiter = Waiter::new();
@@ -32,5 +32,26 @@ fn sleeping(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, already_done, sleeping);
+fn set(criterion: &mut Criterion) {
+    for size in [10, 100, 1000] {
+        let clock = ManualClock::new();
+        let mut set =
+            Set::new(Waiter::builder().clock(clock.clone()).build().expect("default settings"));
+        // The kernels grow with the set, so that the thread is equally busy.
+        let launch = |set: &mut Set<'_, u64>, member: u64| {
+            let (clock, end) =
+                (clock.clone(), clock.now() + Duration::from_micros(100 * size + 200 * member));
+            set.insert_as(from_fn(move || clock.now() >= end), member, member);
+        };
+        (0..size).for_each(|member| launch(&mut set, member));
+        criterion.bench_function(&format!("a completion in a set of {size}"), |bencher| {
+            bencher.iter(|| {
+                let finished = set.wait_any().expect("no timeout").expect("a member");
+                launch(&mut set, finished.owner);
+            });
+        });
+    }
+}
+
+criterion_group!(benches, already_done, sleeping, set);
 criterion_main!(benches);

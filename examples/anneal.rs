@@ -63,6 +63,8 @@ fn main() -> Result<()> {
     let checksum: i64 = history.iter().copied().map(i64::from).sum();
     println!("energy a spin went from {hot:.4} to {cold:.4}; the sum over all steps is {checksum}");
     ensure!(cold < -1.9, "that is not near the ground state's -2");
-    waiting.print_stats();
+    if let Waiting::Gpunap(waiter) = waiting {
+        println!("\n{}", waiter.stats());
+    }
     Ok(())
 }

@@ -2,11 +2,14 @@
 //!
 //! `cargo run --release --example miner -- --wait gpunap|spin|block`
 
+#![allow(unsafe_code)]
+
 mod common;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use cudarc::driver::{LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaStream, LaunchConfig, PinnedHostSlice, PushKernelArg, sys};
+use gpunap::{Pipeline, Waiter};
 use sha2::{Digest, Sha256};
 
 use common::{Meter, Waiting, Way};
@@ -26,12 +29,27 @@ const SHA256_START: [u32; 8] = [
 struct Args {
     #[arg(long, value_enum, default_value = "gpunap")]
     wait: Way,
+    /// How many launches gpunap keeps in flight. The other ways have one
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..=256))]
+    depth: u32,
     /// Each step tries 2 to the power of this many nonces
     #[arg(long, default_value_t = 25, value_parser = clap::value_parser!(u32).range(20..=30))]
     batch: u32,
     /// How many times to search all nonces
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u64).range(1..=1 << 20))]
     passes: u64,
+}
+
+/// A word of host memory in which the kernel leaves a nonce. An ordinary copy from the device would
+/// wait for the next launch too.
+type Found = PinnedHostSlice<u32>;
+
+fn new_found(stream: &CudaStream) -> Result<Found> {
+    // SAFETY: the word is set before it is read.
+    let mut found =
+        unsafe { stream.context().alloc_pinned_with_flags(1, sys::CU_MEMHOSTALLOC_DEVICEMAP) }?;
+    found.as_mut_slice()?[0] = 0;
+    Ok(found)
 }
 
 /// What is the same for every nonce: the hash state after 64 bytes, and the next three words.
@@ -56,33 +74,53 @@ fn main() -> Result<()> {
 
     let (stream, search) = common::load(include_str!("kernels/miner.ptx"), "search")?;
     let job = stream.clone_htod(&job(&header))?;
-    let mut found = stream.alloc_zeros::<u32>(1)?;
-    let mut waiting = Waiting::new(args.wait, &stream)?;
     let batch = 1_u32 << args.batch;
     let config =
         LaunchConfig { grid_dim: (batch / 256, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };
+    let launch = |step: u64, found: &mut Found| -> Result<()> {
+        let (first, found) = ((step as u32).wrapping_mul(batch), found.as_mut_ptr()? as u64);
+        let mut launch = stream.launch_builder(&search);
+        // SAFETY: the kernel reads the job's 11 words, and writes at most the one of `found`.
+        unsafe { launch.arg(&job).arg(&first).arg(&found).launch(config) }?;
+        Ok(())
+    };
 
     let steps = args.passes << (32 - args.batch);
     let mut nonces = std::collections::BTreeSet::new();
+    let mut collect = |found: &Found| found.as_slice().map(|found| nonces.insert(found[0]));
+    let mut slots = (0..args.depth).map(|_| new_found(&stream)).collect::<Result<Vec<_>>>()?;
     let meter = Meter::start();
-    for step in 0..steps {
-        let first = (step as u32).wrapping_mul(batch);
-        let mut launch = stream.launch_builder(&search);
-        // SAFETY: the kernel reads the job's 11 words, and writes at most the one of `found`.
-        #[allow(unsafe_code)]
-        unsafe { launch.arg(&job).arg(&first).arg(&mut found).launch(config) }?;
-        // The wait comes before the copy, which would otherwise spin through the whole kernel.
-        waiting.wait(&stream)?;
-        nonces.extend(stream.clone_dtoh(&found)?.into_iter().filter(|&nonce| nonce != 0));
+    if let Way::Gpunap = args.wait {
+        let mut pipeline = Pipeline::new(Waiter::new(), slots)?;
+        for step in 0..steps {
+            let mut slot = pipeline.next_slot()?;
+            if slot.has_result() {
+                collect(&slot)?;
+            }
+            launch(step, &mut slot)?;
+            slot.launched(&stream)?;
+        }
+        while let Some(found) = pipeline.drain()? {
+            collect(found)?;
+        }
+        meter.print(steps, batch.into(), "H");
+        println!("\n{}\n", pipeline.waiter().stats());
+    } else {
+        let mut waiting = Waiting::new(args.wait, &stream)?;
+        for step in 0..steps {
+            launch(step, &mut slots[0])?;
+            waiting.wait(&stream)?;
+            collect(&slots[0])?;
+        }
+        meter.print(steps, batch.into(), "H");
     }
-    meter.print(steps, batch.into(), "H");
 
+    nonces.remove(&0);
     for &nonce in &nonces {
         let hash = block_hash(&header, nonce);
         ensure!(hash.starts_with("00000000"), "the CPU rejects nonce {nonce}: {hash}");
         println!("nonce {nonce} gives {hash}");
     }
     ensure!(nonces.contains(&KNOWN_NONCE), "the known nonce {KNOWN_NONCE} was not found");
-    waiting.print_stats();
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::clock::micros;
 use crate::control::Settings;
-use crate::{Clock, Error, SystemClock, Waiter};
+use crate::{Clock, Error, Waiter};
 
 /// Settings for a [`Waiter`]. Start with [`Waiter::builder`].
 ///
@@ -24,7 +24,7 @@ pub struct Builder {
     max_latency: Duration,
     sleep_fraction: f64,
     warm_up: bool,
-    clock: Box<dyn Clock>,
+    clock: Option<Box<dyn Clock>>,
 }
 
 impl Builder {
@@ -34,7 +34,7 @@ impl Builder {
             max_latency: Duration::from_millis(100),
             sleep_fraction: 0.95,
             warm_up: true,
-            clock: Box::new(SystemClock::new()),
+            clock: None,
         }
     }
 
@@ -69,9 +69,9 @@ impl Builder {
         self
     }
 
-    /// The clock to read and sleep on, in place of [`SystemClock`].
+    /// The clock to read and sleep on, in place of [`SystemClock`](crate::SystemClock).
     pub fn clock(mut self, clock: impl Clock + 'static) -> Self {
-        self.clock = Box::new(clock);
+        self.clock = Some(Box::new(clock));
         self
     }
 
@@ -102,7 +102,7 @@ impl Builder {
     }
 }
 
-fn require(
+pub(crate) fn require(
     holds: bool,
     name: &'static str,
     value: impl fmt::Debug,

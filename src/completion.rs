@@ -3,6 +3,7 @@
 use std::panic::Location;
 use std::time::Duration;
 
+use crate::held::Held;
 use crate::key::Source;
 use crate::{Error, Key};
 
@@ -18,6 +19,12 @@ pub trait Completion {
     /// The key of a wait that was given none.
     fn key(&self) -> Key<'_> {
         Key::from("unnamed")
+    }
+
+    /// For a queue of work: what has been submitted so far, as work of its own. A pipeline, a set
+    /// or a future waits for that, so that later submissions do not hold it up.
+    fn submitted(&mut self) -> Option<Box<dyn Completion + Send>> {
+        None
     }
 
     /// What the backend can do besides polling, if anything.
@@ -46,11 +53,12 @@ pub trait Assist {
 }
 
 /// Anything that [`Waiter::wait`](crate::Waiter::wait) accepts: every [`Completion`] and, with the
-/// `cuda` feature, references to cudarc's streams and events, and raw handles.
+/// `cuda` feature, cudarc's streams and events, and raw handles.
 pub trait Waitable: sealed::Sealed {}
 
 pub(crate) mod sealed {
     use super::{Completion, Error};
+    use crate::held::Held;
 
     /// What the backends keep in a waiter from one wait to the next.
     #[derive(Default)]
@@ -65,6 +73,11 @@ pub(crate) mod sealed {
     pub trait Sealed {
         /// Sets up whatever polling needs, calls `wait`, and puts everything back.
         fn lend(self, backends: &mut Backends, wait: Wait<'_>) -> Result<(), Error>;
+
+        /// Fixes the work as it is now, to be waited for later and from any thread.
+        fn hold<'a>(self, backends: &mut Backends) -> Result<Held<'a>, Error>
+        where
+            Self: Send + 'a;
     }
 }
 
@@ -73,6 +86,13 @@ impl<C: Completion> Waitable for C {}
 impl<C: Completion> sealed::Sealed for C {
     fn lend(mut self, _: &mut sealed::Backends, wait: sealed::Wait<'_>) -> Result<(), Error> {
         wait(&mut self)
+    }
+
+    fn hold<'a>(mut self, _: &mut sealed::Backends) -> Result<Held<'a>, Error>
+    where
+        Self: Send + 'a,
+    {
+        Ok(Held::Other(self.submitted().map_or_else(|| Box::new(self) as _, |work| work as _)))
     }
 }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
-    /// A builder setting is out of range.
+    /// A setting is out of range.
     #[non_exhaustive]
     Setting {
-        /// The builder method that took the value.
+        /// The builder method or argument that took the value.
         name: &'static str,
         /// The value that was given.
         value: String,
@@ -41,6 +41,8 @@ pub enum Error {
     NoDevice,
     /// The closure given to [`try_from_fn`](crate::try_from_fn) failed with this error.
     Poll(Box<dyn std::error::Error + Send + Sync>),
+    /// A future could not set its timer, for the reason given. The work is still running.
+    Timer(std::io::Error),
 }
 
 impl Error {
@@ -49,11 +51,11 @@ impl Error {
         Self::Cuda { code, name: name.into() }
     }
 
-    /// Whether the wait was given up, by timeout or cancel, while the work goes on.
+    /// Whether the wait was given up, as by a timeout or a cancel, while the work goes on.
     ///
     /// Memory that the work uses must then stay alive until a later wait succeeds.
     pub fn is_still_running(&self) -> bool {
-        matches!(self, Self::TimedOut { .. } | Self::Cancelled)
+        matches!(self, Self::TimedOut { .. } | Self::Cancelled | Self::Timer(_))
     }
 }
 
@@ -74,6 +76,9 @@ impl fmt::Display for Error {
             Self::NoDriver(reason) => write!(f, "no usable NVIDIA driver was found ({reason})"),
             Self::NoDevice => f.write_str("the NVIDIA driver sees no GPU"),
             Self::Poll(error) => write!(f, "polling the work failed: {error}"),
+            Self::Timer(error) => {
+                write!(f, "no timer could be set ({error}); the work is still running")
+            }
         }
     }
 }
@@ -82,6 +87,7 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
             Self::Poll(error) => Some(error.as_ref()),
+            Self::Timer(error) => Some(error),
             _ => None,
         }
     }

@@ -19,6 +19,9 @@
 //! ```
 //!
 //! Anything that can be polled will do in place of a stream: see [`from_fn`].
+//!
+//! A [`Pipeline`] keeps several launches in flight, and a [`Set`] waits for many streams from one
+//! thread. With the `tokio` feature, `Waiter::wait_async` is the wait as a future.
 
 mod builder;
 mod cancel;
@@ -29,9 +32,15 @@ mod control;
 #[allow(unsafe_code)]
 mod cuda;
 mod error;
+#[cfg(feature = "tokio")]
+mod future;
+mod held;
 mod key;
+mod limits;
 mod memory;
 mod options;
+mod pipeline;
+mod set;
 mod stats;
 #[allow(unsafe_code)]
 mod sys;
@@ -49,5 +58,7 @@ pub use cuda::{RawHandle, probe_cuda};
 pub use error::Error;
 pub use key::Key;
 pub use options::{Mark, WaitOptions};
+pub use pipeline::{Pipeline, Slot};
+pub use set::{Finished, Set};
 pub use stats::{Distribution, Stats, Summary};
 pub use waiter::Waiter;

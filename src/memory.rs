@@ -3,10 +3,11 @@
 //! The path from the work's end back to the caller is latency, so a finished wait is only noted
 //! here. It is learned from, and counted, during the next wait that has time to spare.
 
-use crate::control::{Activity, Controller, Model, Outcome, Run, Settings, Start};
+use crate::clock::micros;
+use crate::control::{Controller, Model, Outcome, Run, Scene, Settings, Start};
 use crate::table::Table;
 use crate::tally::Tally;
-use crate::{Key, Stats, Summary};
+use crate::{Error, Key, Mark, Stats, Summary};
 
 /// A wait that was given up is taken to be resumed if its key is waited for again within this many
 /// microseconds. Any later, and it is more likely new work,
@@ -32,6 +33,7 @@ pub(crate) struct Memory {
     total: Tally,
     /// The slot and outcome of the last wait, until it has been learned from.
     unsettled: Option<(usize, Outcome)>,
+    last_end: f64,
 }
 
 impl Memory {
@@ -41,6 +43,7 @@ impl Memory {
             keys: Table::default(),
             total: Tally::default(),
             unsettled: None,
+            last_end: 0.0,
         }
     }
 
@@ -60,10 +63,27 @@ impl Memory {
         })
     }
 
-    /// When the work began, if this wait takes up one that was given up.
-    pub fn resume(&mut self, slot: usize, now: f64) -> Option<f64> {
-        let GivenUp { origin, at } = self.keys.get_mut(slot).given_up.take()?;
-        (now - at <= RESUME_GRACE).then_some(origin)
+    /// The slot for work that stays in flight while other waits happen. It is good until
+    /// [`release`](Self::release).
+    pub fn hold(&mut self, key: Key<'_>) -> usize {
+        let slot = self.slot(key);
+        self.keys.hold(slot);
+        slot
+    }
+
+    pub fn release(&mut self, slot: usize) {
+        self.keys.release(slot);
+    }
+
+    pub fn model(&self, slot: usize) -> &Model {
+        &self.keys.entries()[slot].value.model
+    }
+
+    /// When the work began: at its mark, or when the wait that this one takes up began, or now.
+    pub fn origin(&mut self, slot: usize, mark: Option<Mark>, now: f64) -> f64 {
+        let given_up = self.keys.get_mut(slot).given_up.take();
+        let resumed = given_up.filter(|wait| now - wait.at <= RESUME_GRACE).map(|wait| wait.origin);
+        mark.map(|mark| micros(mark.0)).or(resumed).unwrap_or(now).min(now)
     }
 
     /// Notes a wait whose first poll hit, `elapsed` after the work began.
@@ -75,33 +95,55 @@ impl Memory {
     }
 
     /// Catches up on learning, and plans a wait whose first poll missed.
-    pub fn plan(&mut self, slot: usize, start: Start) -> Run<'_> {
+    pub fn plan(&mut self, slot: usize, start: Start) -> (Run, Scene<'_>) {
         self.settle();
         self.controller.plan(&mut self.keys.get_mut(slot).model, start)
     }
 
-    /// Counts what a wait did, however it ended.
-    pub fn count(&mut self, slot: usize, activity: Activity) {
+    pub fn scene(&mut self, slot: usize, run: &Run) -> Scene<'_> {
+        self.controller.scene(&mut self.keys.get_mut(slot).model, run)
+    }
+
+    /// Counts a run, on which the thread has spent `lasted` by `now`, and notes how it ended.
+    pub fn end(
+        &mut self,
+        slot: usize,
+        run: &mut Run,
+        lasted: f64,
+        now: f64,
+        error: Option<&Error>,
+    ) {
+        let (activity, outcome) = run.end(lasted);
         self.keys.get_mut(slot).tally.activity += activity;
         self.total.activity += activity;
-    }
-
-    pub fn finished(&mut self, slot: usize, outcome: Outcome) {
-        self.unsettled = Some((slot, outcome));
-    }
-
-    pub fn given_up(&mut self, slot: usize, outcome: &Outcome, at: f64) {
-        self.controller.given_up(outcome);
-        self.keys.get_mut(slot).given_up = Some(GivenUp { origin: outcome.origin, at });
-    }
-
-    fn settle(&mut self) {
-        if let Some((slot, outcome)) = self.unsettled.take() {
-            let key = self.keys.get_mut(slot);
-            let wait = self.controller.learn(&mut key.model, &outcome);
-            key.tally.record(&wait);
-            self.total.record(&wait);
+        match error {
+            None => {
+                self.settle();
+                self.unsettled = Some((slot, outcome));
+            }
+            Some(error) if error.is_still_running() => {
+                self.controller.given_up(&outcome);
+                self.keys.get_mut(slot).given_up =
+                    Some(GivenUp { origin: outcome.origin, at: now });
+            }
+            Some(_) => {}
         }
+    }
+
+    /// When the work of the last run that succeeded is believed to have ended.
+    pub fn last_end(&mut self) -> f64 {
+        self.settle();
+        self.last_end
+    }
+
+    /// Learns from the last wait, if that is still to do.
+    pub fn settle(&mut self) {
+        let Some((slot, outcome)) = self.unsettled.take() else { return };
+        let key = self.keys.get_mut(slot);
+        let wait = self.controller.learn(&mut key.model, &outcome);
+        key.tally.record(&wait);
+        self.total.record(&wait);
+        self.last_end = outcome.origin + wait.run_time;
     }
 
     pub fn stats(&self) -> Stats {

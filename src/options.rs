@@ -52,7 +52,7 @@ impl<'a> WaitOptions<'a> {
     ///
     /// Zero polls once. [`Duration::MAX`] is the same as no timeout.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = Some(timeout).filter(|&timeout| timeout < Duration::MAX);
+        self.timeout = Some(timeout);
         self
     }
 

@@ -16,6 +16,8 @@ pub(crate) struct Entry<T> {
     pub name: String,
     pub value: T,
     last_use: u64,
+    /// How many waits in flight rely on this slot.
+    holds: usize,
 }
 
 #[derive(Default)]
@@ -23,6 +25,8 @@ pub(crate) struct Table<T> {
     entries: Vec<Entry<T>>,
     slots: HashMap<u64, usize>,
     uses: u64,
+    /// The number of entries with holds. They are never evicted, and come on top of the bound.
+    held: usize,
 }
 
 impl<T: Default> Table<T> {
@@ -39,18 +43,30 @@ impl<T: Default> Table<T> {
         self.uses += 1;
         let id = key.id();
         let name = format!("{key:.MAX_NAME_CHARS$}");
-        let entry = Entry { id, name, value: T::default(), last_use: self.uses };
-        let slot = if self.entries.len() < MAX_KEYS {
+        let entry = Entry { id, name, value: T::default(), last_use: self.uses, holds: 0 };
+        let slot = if self.entries.len() < MAX_KEYS + self.held {
             self.entries.push(entry);
             self.entries.len() - 1
         } else {
-            let oldest = (0..MAX_KEYS).min_by_key(|&slot| self.entries[slot].last_use).unwrap_or(0);
+            let free = (0..self.entries.len()).filter(|&slot| self.entries[slot].holds == 0);
+            let oldest = free.min_by_key(|&slot| self.entries[slot].last_use).unwrap_or(0);
             let evicted = std::mem::replace(&mut self.entries[oldest], entry);
             self.slots.remove(&evicted.id);
             oldest
         };
         self.slots.insert(id, slot);
         slot
+    }
+
+    /// Keeps a slot with its key until the matching [`release`](Self::release).
+    pub fn hold(&mut self, slot: usize) {
+        self.held += usize::from(self.entries[slot].holds == 0);
+        self.entries[slot].holds += 1;
+    }
+
+    pub fn release(&mut self, slot: usize) {
+        self.entries[slot].holds -= 1;
+        self.held -= usize::from(self.entries[slot].holds == 0);
     }
 
     pub fn get_mut(&mut self, slot: usize) -> &mut T {
@@ -80,6 +96,17 @@ mod tests {
         assert_eq!(table.entries().len(), MAX_KEYS);
         assert_eq!(table.find(0.into()), Some(0));
         assert_eq!(table.find(1.into()), None);
+    }
+
+    #[test]
+    fn a_held_key_outlasts_any_number_of_others() {
+        let mut table = Table::<u8>::default();
+        let held = table.insert("held".into());
+        table.hold(held);
+        (0..1000).for_each(|key| assert_ne!(table.insert(key.into()), held));
+        assert_eq!(table.entries().len(), MAX_KEYS + 1);
+        table.release(held);
+        assert_eq!(table.insert("new".into()), held);
     }
 
     #[test]

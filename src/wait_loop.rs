@@ -3,159 +3,156 @@
 use std::time::Duration;
 
 use crate::clock::{duration, micros};
-use crate::control::{Run, Start, Step};
+use crate::control::{Run, Scene, Start, Step};
+use crate::limits::Limits;
 use crate::memory::Memory;
-use crate::{Canceller, Clock, Completion, Error, WaitOptions};
+use crate::{Clock, Completion, Error};
 
-pub(crate) fn wait(
-    work: &mut dyn Completion,
-    options: &WaitOptions<'_>,
-    clock: &mut dyn Clock,
-    canceller: &Canceller,
-    memory: &mut Memory,
-) -> Result<(), Error> {
-    let now = micros(clock.now());
-    memory.caller_returned(now);
-    let slot = memory.slot(options.key.unwrap_or_else(|| work.key()));
-    let resumed = memory.resume(slot, now);
-    let origin = options.launched.map(|mark| micros(mark.0)).or(resumed).unwrap_or(now).min(now);
-    if work.poll()? {
-        memory.already_done(slot, now - origin);
-        return Ok(());
-    }
-
-    let cancellable = canceller.is_shared();
-    let assisted = work.assist().is_some();
-    let start = Start {
-        origin,
-        now,
-        deadline: options.timeout.map_or(f64::INFINITY, |timeout| now + micros(timeout)),
-        expected: options.expected.map(micros),
-        may_time: assisted && options.launched.is_some(),
-        may_block: assisted && !cancellable && options.timeout.is_none(),
-        may_warm: assisted,
-    };
-    let run = memory.plan(slot, start);
-    let mut wait = Wait { work, clock, canceller, cancellable, run, timeout: options.timeout };
-    let result = wait.until_done(start.deadline);
-    let now = wait.now();
-    let (activity, outcome) = wait.run.end(now);
-    drop(wait);
-    memory.count(slot, activity);
-    match &result {
-        Ok(()) => memory.finished(slot, outcome),
-        Err(error) if error.is_still_running() => memory.given_up(slot, &outcome, now),
-        Err(_) => {}
-    }
-    result
-}
-
-/// A wait whose first poll has missed.
-struct Wait<'a> {
-    work: &'a mut dyn Completion,
-    clock: &'a mut dyn Clock,
-    canceller: &'a Canceller,
-    cancellable: bool,
-    timeout: Option<Duration>,
-    run: Run<'a>,
+/// The calling thread, for the length of one call that may sleep.
+pub(crate) struct Thread<'a> {
+    pub clock: &'a mut dyn Clock,
+    pub limits: Limits<'a>,
 }
 
 /// The host's settings go back even if the work's own code panics.
-impl Drop for Wait<'_> {
+impl Drop for Thread<'_> {
     fn drop(&mut self) {
         self.clock.end_wait();
     }
 }
 
-impl Wait<'_> {
-    fn now(&self) -> f64 {
+/// Everything that a step acts on.
+pub(crate) struct Turn<'a, 'b> {
+    pub work: &'a mut dyn Completion,
+    pub run: &'a mut Run,
+    pub scene: Scene<'b>,
+}
+
+impl Thread<'_> {
+    pub fn now(&self) -> f64 {
         micros(self.clock.now())
     }
 
-    fn until_done(&mut self, deadline: f64) -> Result<(), Error> {
+    /// Waits for work whose first poll has missed, with whatever help its backend offers.
+    pub fn wait(
+        mut self,
+        work: &mut dyn Completion,
+        memory: &mut Memory,
+        slot: usize,
+        start: Start,
+    ) -> Result<(), Error> {
+        let is_assisted = work.assist().is_some();
+        let start = Start {
+            may_time: is_assisted && start.may_time,
+            may_block: is_assisted && self.limits.are_none(),
+            may_warm: is_assisted,
+            ..start
+        };
+        let (mut run, scene) = memory.plan(slot, start);
+        let result = self.until_done(&mut Turn { work, run: &mut run, scene });
+        let now = self.now();
+        memory.end(slot, &mut run, now - start.now, now, result.as_ref().err());
+        result
+    }
+
+    fn until_done(&mut self, turn: &mut Turn<'_, '_>) -> Result<(), Error> {
         let (mut polled, mut woke) = (self.now(), false);
         loop {
-            if self.canceller.take() {
-                return Err(Error::Cancelled);
-            }
-            if let Some(timeout) = self.timeout.filter(|_| polled >= deadline) {
-                return Err(Error::TimedOut { timeout });
-            }
+            self.limits.check(polled)?;
             let now = self.now();
-            let step = self.run.next(now);
-            polled = match step {
-                Step::Sleep { length } => self.sleep(length, now, woke.then_some(polled)),
-                Step::Spin { until } => {
-                    self.clock.spin(duration(until - now));
-                    self.now()
-                }
-                Step::Warm => self.warm_up(polled),
-                Step::StartTimer => self.start_timer(),
-                Step::Block => self.block()?,
-            };
+            let step = turn.run.next(&turn.scene, now);
+            polled = self.take(step, turn, now, polled, woke)?;
             woke = matches!(step, Step::Sleep { .. });
-            let done = self.run.has_blocked() || self.work.poll()?;
-            self.run.polled(polled, done);
+            let done = turn.run.has_blocked() || turn.work.poll()?;
+            turn.run.polled(polled, done);
             if done {
-                self.read_timer();
+                turn.read_timer();
                 return Ok(());
             }
         }
     }
 
-    // Each action below returns the time at which it ended.
+    /// Takes a step that was decided on at `decided`, and returns the time at which it ended. The
+    /// last poll began at `polled`, straight after a sleep if `woke`.
+    pub fn take(
+        &mut self,
+        step: Step,
+        turn: &mut Turn<'_, '_>,
+        decided: f64,
+        polled: f64,
+        woke: bool,
+    ) -> Result<f64, Error> {
+        Ok(match step {
+            Step::Sleep { length } => self.sleep(turn, length, decided, woke.then_some(polled)),
+            Step::Spin { until } => {
+                self.clock.spin(duration(until - decided));
+                self.now()
+            }
+            Step::Warm => self.warm_up(turn, polled),
+            Step::StartTimer => self.start_timer(turn),
+            Step::Block => self.block(turn)?,
+        })
+    }
 
     /// On a cold core, deciding can take longer than a wake-up's jitter, so it counts towards the
     /// sleep's length. The time since the last sleep, if there was only a poll between, counts towards
     /// its CPU.
-    fn sleep(&mut self, length: f64, decided: f64, woke: Option<f64>) -> f64 {
-        let cpu = if self.run.wants_cpu_time(length) { self.clock.cpu_time() } else { None };
+    fn sleep(
+        &mut self,
+        turn: &mut Turn<'_, '_>,
+        length: f64,
+        decided: f64,
+        woke: Option<f64>,
+    ) -> f64 {
+        let cpu = if turn.scene.wants_cpu_time(length) { self.clock.cpu_time() } else { None };
         let from = self.now();
         let head_start = (from - decided).clamp(0.0, length);
-        self.clock.sleep(duration(length - head_start), self.cancellable.then_some(self.canceller));
+        self.clock.sleep(duration(length - head_start), self.limits.canceller());
         let cpu = self.cpu_since(cpu).map(|cpu| cpu + woke.map_or(0.0, |woke| from - woke));
         let now = self.now();
-        self.run.slept(length, now - from + head_start, now - from, cpu);
+        turn.run.slept(&mut turn.scene, length, now - from + head_start, now - from, cpu);
         now
     }
 
     /// It is timed from the poll before it, since the schedule must leave room for that too.
-    fn warm_up(&mut self, from: f64) -> f64 {
-        if let Some(assist) = self.work.assist() {
+    fn warm_up(&mut self, turn: &mut Turn<'_, '_>, from: f64) -> f64 {
+        if let Some(assist) = turn.work.assist() {
             assist.warm_up();
         }
         let now = self.now();
-        self.run.warmed(now - from);
+        turn.run.warmed(&mut turn.scene, now - from);
         now
     }
 
-    fn start_timer(&mut self) -> f64 {
-        let started = self.work.assist().is_some_and(|assist| assist.start_timer());
+    fn start_timer(&mut self, turn: &mut Turn<'_, '_>) -> f64 {
+        let started = turn.work.assist().is_some_and(|assist| assist.start_timer());
         let now = self.now();
-        self.run.timer_started(started.then_some(now));
+        turn.run.timer_started(started.then_some(now));
         now
     }
 
-    fn block(&mut self) -> Result<f64, Error> {
-        let cpu = if self.run.is_timed() { self.clock.cpu_time() } else { None };
+    fn block(&mut self, turn: &mut Turn<'_, '_>) -> Result<f64, Error> {
+        let cpu = if turn.run.is_timed() { self.clock.cpu_time() } else { None };
         let from = self.now();
-        let blocked = self.work.assist().map_or(Ok(false), |assist| assist.block())?;
+        let blocked = turn.work.assist().map_or(Ok(false), |assist| assist.block())?;
         let cpu = self.cpu_since(cpu);
         let now = self.now();
-        self.run.blocked(blocked.then_some(now - from), cpu);
+        turn.run.blocked(blocked.then_some(now - from), cpu);
         Ok(now)
     }
 
+    fn cpu_since(&self, before: Option<Duration>) -> Option<f64> {
+        let before = before?;
+        Some(micros(self.clock.cpu_time()?.saturating_sub(before)))
+    }
+}
+
+impl Turn<'_, '_> {
     fn read_timer(&mut self) {
         if self.run.is_timed()
             && let Some(elapsed) = self.work.assist().and_then(|assist| assist.read_timer())
         {
             self.run.timer_read(micros(elapsed));
         }
-    }
-
-    fn cpu_since(&self, before: Option<Duration>) -> Option<f64> {
-        let before = before?;
-        Some(micros(self.clock.cpu_time()?.saturating_sub(before)))
     }
 }

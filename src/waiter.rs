@@ -4,18 +4,23 @@ use std::fmt;
 
 use crate::clock::micros;
 use crate::completion::sealed::Backends;
-use crate::control::Settings;
+use crate::control::{Settings, Start};
+use crate::limits::Limits;
 use crate::memory::Memory;
-use crate::{Builder, Canceller, Clock, Error, Mark, Stats, WaitOptions, Waitable, wait_loop};
+use crate::wait_loop::Thread;
+use crate::{Builder, Canceller, Clock, Error, Mark, Stats, SystemClock, WaitOptions, Waitable};
 
 /// Waits for work on the calling thread, and learns from each wait.
 ///
 /// Keep one for each thread that waits, for as long as the loop runs: a new one knows nothing.
 pub struct Waiter {
-    clock: Box<dyn Clock>,
-    canceller: Canceller,
-    memory: Memory,
-    backends: Backends,
+    pub(crate) clock: Box<dyn Clock>,
+    pub(crate) canceller: Canceller,
+    pub(crate) memory: Memory,
+    pub(crate) backends: Backends,
+    /// What a future sleeps on. Absent with a clock of the user's.
+    #[cfg(feature = "tokio")]
+    pub(crate) alarm: Option<crate::sys::Alarm>,
 }
 
 impl Waiter {
@@ -29,9 +34,15 @@ impl Waiter {
         Builder::new()
     }
 
-    pub(crate) fn with(settings: Settings, clock: Box<dyn Clock>) -> Self {
-        let memory = Memory::new(settings);
-        Self { clock, canceller: Canceller::new(), memory, backends: Backends::default() }
+    pub(crate) fn with(settings: Settings, clock: Option<Box<dyn Clock>>) -> Self {
+        Self {
+            #[cfg(feature = "tokio")]
+            alarm: clock.is_none().then(Default::default),
+            clock: clock.unwrap_or_else(|| Box::new(SystemClock::new())),
+            canceller: Canceller::new(),
+            memory: Memory::new(settings),
+            backends: Backends::default(),
+        }
     }
 
     /// Waits until the work is done. For a stream, that is all work submitted before this call.
@@ -52,9 +63,23 @@ impl Waiter {
         work: impl Waitable,
         options: WaitOptions<'_>,
     ) -> Result<(), Error> {
-        let Self { clock, canceller, memory, backends } = self;
+        let Self { clock, canceller, memory, backends, .. } = self;
         work.lend(backends, &mut |work| {
-            wait_loop::wait(work, &options, clock.as_mut(), canceller, memory)
+            let now = micros(clock.now());
+            memory.caller_returned(now);
+            let slot = memory.slot(options.key.unwrap_or_else(|| work.key()));
+            let origin = memory.origin(slot, options.launched, now);
+            if work.poll()? {
+                memory.already_done(slot, now - origin);
+                return Ok(());
+            }
+            let limits = Limits::new(canceller, options.timeout, now);
+            let start = Start {
+                expected: options.expected.map(micros),
+                may_time: options.launched.is_some(),
+                ..Start::new(origin, now, limits.deadline)
+            };
+            Thread { clock: clock.as_mut(), limits }.wait(work, memory, slot, start)
         })
     }
 

@@ -19,6 +19,9 @@ const STEADY: [u64; 7] = [20, 100, 300, 1_000, 3_000, 10_000, 50_000];
 /// The time for each steady workload and strategy that keeps a whole run under a minute.
 const STEADY_TIME: Duration = Duration::from_millis(600);
 
+/// The time for each strategy on several streams, of which there is only one workload.
+const STREAMS_TIME: Duration = Duration::from_secs(3);
+
 /// The target latencies, in microseconds, of the curve in a plot.
 const CURVE: [u64; 4] = [5, 20, 50, 200];
 
@@ -41,7 +44,8 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "auto")]
     device: DeviceChoice,
     /// spin, block, poll100, cudaminer, john, reactor, silentarmy, oracle, gpunap, or gpunap with a
-    /// target of its own as in gpunap@50us. spin always runs [default: all]
+    /// target of its own as in gpunap@50us. Also spin-deep for --depth, and gpunap-threads for
+    /// --streams. spin always runs [default: all that apply]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     strategy: Vec<Strategy>,
     /// The mean latency for gpunap to hold, such as 20us
@@ -51,9 +55,16 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
     /// The most time for each workload and strategy, after warm-up. The simulator replays whole
-    /// traces [default: 0.6 for steady kernels; no limit for traces]
+    /// traces [default: 0.6 for steady kernels, 3 for streams, no limit for traces]
     #[arg(long, value_name = "N", value_parser = parse_seconds, allow_negative_numbers = true)]
     seconds: Option<Duration>,
+    /// Keep this many launches in flight. gpunap is then a pipeline, and spin stays at depth 1
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
+    depth: u16,
+    /// Run this many streams side by side. gpunap is then one set, and the others have a thread a
+    /// stream [default workload: kernels of 1 to 10 ms]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    streams: u16,
     /// Print JSON instead of a table
     #[arg(long)]
     json: bool,
@@ -124,15 +135,26 @@ impl Device {
 }
 
 fn plan(args: &Args) -> Result<Plan> {
-    let mut strategies =
-        if args.strategy.is_empty() { Strategy::all() } else { args.strategy.clone() };
-    if args.plot.is_some() && strategies.contains(&Strategy::Gpunap) {
+    use Strategy::{Block, Gpunap, GpunapThreads, Poll100, SpinDeep};
+    let (depth, streams) = (usize::from(args.depth), usize::from(args.streams));
+    let mut strategies = match (depth, streams) {
+        (2.., 2..) => bail!("--depth and --streams cannot both be above 1"),
+        _ if !args.strategy.is_empty() => args.strategy.clone(),
+        (2.., _) => vec![SpinDeep, Block, Poll100, Gpunap],
+        (_, 2..) => vec![Block, Poll100, GpunapThreads, Gpunap],
+        _ => Strategy::all(),
+    };
+    if let Some(strategy) = strategies.iter().find(|strategy| depth > 1 && !strategy.can_go_deep())
+    {
+        bail!("{strategy} has no form for --depth; use spin, spin-deep, block, poll100 or gpunap");
+    }
+    if args.plot.is_some() && strategies.contains(&Gpunap) {
         strategies.extend(CURVE.map(|target| Strategy::GpunapAt(Duration::from_micros(target))));
     }
     if let Some(target) = args.target_latency {
         Waiter::builder().target_latency(target).build()?;
     }
-    Ok(Plan { target_latency: args.target_latency, ..Plan::new(strategies) })
+    Ok(Plan { target_latency: args.target_latency, depth, streams, ..Plan::new(strategies) })
 }
 
 /// An idle stream, and steady kernels, with enough rows to fill the time.
@@ -147,7 +169,14 @@ fn steady(plan: &Plan, time: Duration) -> Vec<(Workload, Plan)> {
         let workload = Workload::new(name, vec![Duration::from_micros(micros); rows]);
         (workload, Plan { time_limit: Some(time), launches: micros > 0, ..plan.clone() })
     };
-    [0].into_iter().chain(STEADY).map(job).collect()
+    (plan.depth == 1).then_some(0).into_iter().chain(STEADY).map(job).collect()
+}
+
+/// A steady kernel for each stream, evenly spaced from 1 to 10 ms.
+fn spread_out(plan: Plan, time: Duration) -> (Workload, Plan) {
+    let (first, gaps) = (Duration::from_millis(1), plan.streams as u32 - 1);
+    let kernels = (0..=gaps).map(|stream| first + 9 * first * stream / gaps);
+    (Workload::new("streams-1-10ms", kernels), Plan { time_limit: Some(time), ..plan })
 }
 
 fn measure_all(
@@ -180,7 +209,9 @@ pub fn run(args: &Args) -> Result<()> {
         replays.extend(shapes::all(args.seed));
     }
     let mut device = Device::choose(args)?;
-    let jobs = if replays.is_empty() {
+    let jobs = if replays.is_empty() && plan.streams > 1 {
+        vec![spread_out(plan, args.seconds.unwrap_or(STREAMS_TIME))]
+    } else if replays.is_empty() {
         steady(&plan, args.seconds.unwrap_or(STEADY_TIME))
     } else {
         let time_limit = args.seconds.filter(|_| matches!(device, Device::Gpu(_)));

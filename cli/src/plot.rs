@@ -24,6 +24,8 @@ const GPUNAP: RGBColor = RGBColor(213, 94, 0);
 fn style(strategy: Strategy) -> (&'static str, RGBColor) {
     match strategy {
         Strategy::Spin => ("S", RGBColor(0, 0, 0)),
+        Strategy::SpinDeep => ("D", RGBColor(90, 90, 90)),
+        Strategy::GpunapThreads => ("T", RGBColor(190, 140, 0)),
         Strategy::Block => ("B", RGBColor(0, 114, 178)),
         Strategy::Poll100 => ("P", RGBColor(0, 138, 100)),
         Strategy::CudaMiner => ("C", RGBColor(170, 68, 153)),

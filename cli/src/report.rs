@@ -15,7 +15,18 @@ pub fn json(device: &str, results: &[Vec<Figures>]) -> serde_json::Result<String
 pub fn table(device: &str, results: &[Vec<Figures>]) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING);
-    table.set_header(["workload", "strategy", "latency", "±", "p99", "CPU", "±", "CPU %", "cost"]);
+    table.set_header([
+        "workload",
+        "strategy",
+        "latency",
+        "±",
+        "p99",
+        "CPU",
+        "±",
+        "CPU %",
+        "cost",
+        "kernels/s",
+    ]);
     for (index, rows) in results.iter().enumerate() {
         if index > 0 {
             table.add_row([""]);
@@ -29,6 +40,7 @@ pub fn table(device: &str, results: &[Vec<Figures>]) -> String {
                 row.cpu_spread_us,
                 row.cpu_percent,
                 row.cost_us,
+                row.kernels_per_second,
             ];
             let names = [printable(&row.workload), row.strategy.to_string()];
             table.add_row(names.into_iter().chain(numbers.map(|number| format!("{number:.1}"))));

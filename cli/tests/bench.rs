@@ -85,6 +85,20 @@ fn a_traces_name_stays_text_in_the_json_and_the_plot() {
 }
 
 #[test]
+fn depth_and_streams_change_the_strategies_and_spin_stays_the_zero() {
+    let rate =
+        |report: &Value, row: usize| column(report, "kernels_per_second")[row].as_f64().unwrap();
+    let deep = json(gpunap("bench --device sim --depth 3").arg(TRACE));
+    assert_eq!(column(&deep, "strategy"), ["spin", "spin-deep", "block", "poll100", "gpunap"]);
+    assert_eq!(column(&deep, "depth"), [1, 3, 3, 3, 3]);
+    assert!(rate(&deep, 4) > rate(&deep, 0));
+
+    let wide = json(&mut gpunap("bench --device sim --streams 2 --seconds 0.5"));
+    assert_eq!(column(&wide, "strategy"), ["spin", "block", "poll100", "gpunap-threads", "gpunap"]);
+    assert!([0, 4].iter().all(|&row| (1080.0..1100.0).contains(&rate(&wide, row))), "{wide}");
+}
+
+#[test]
 fn bad_input_is_a_plain_error() {
     fails(&mut gpunap("bench --strategy fast"), "the strategies are spin, block");
     fails(&mut gpunap("bench --target-latency 20"), "such as 20us");
@@ -93,6 +107,9 @@ fn bad_input_is_a_plain_error() {
     fails(&mut gpunap("bench --host moon"), "desktop");
     fails(&mut gpunap("bench --host tick-1e12s"), "at most 16ms");
     fails(&mut gpunap("bench --host desktop --device cuda"), "for the simulator");
+    fails(&mut gpunap("bench --depth 0"), "1..=256");
+    fails(&mut gpunap("bench --depth 2 --streams 2"), "cannot both");
+    fails(&mut gpunap("bench --depth 2 --strategy john"), "john has no form");
     fails(&mut gpunap("bench absent.csv"), "absent.csv");
     fails(gpunap("bench --device cuda").env("CUDA_VISIBLE_DEVICES", ""), "NVIDIA driver");
 }
@@ -108,5 +125,11 @@ fn with_a_driver_it_runs_every_strategy_on_cuda_unless_that_sees_no_gpu() {
         iterations.len() == 9
             && iterations.iter().all(|count| (1..30).contains(&count.as_u64().unwrap()))
     );
+    for flag in ["--depth=2", "--streams=3"] {
+        let report = json(use_driver(gpunap("bench --seconds 0.05").args([flag, TRACE])));
+        assert!(
+            column(&report, "kernels_per_second").iter().all(|rate| rate.as_f64().unwrap() > 0.0)
+        );
+    }
     fails(use_driver(&mut gpunap("calibrate")).env("CUDA_VISIBLE_DEVICES", ""), "sees no GPU");
 }

@@ -49,12 +49,6 @@ impl Waiting {
         }
         Ok(())
     }
-
-    pub fn print_stats(&self) {
-        if let Self::Gpunap(waiter) = self {
-            println!("\n{}", waiter.stats());
-        }
-    }
 }
 
 pub struct Meter(Instant, ProcessTime);

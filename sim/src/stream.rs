@@ -1,17 +1,21 @@
 //! A simulated CUDA stream.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use gpunap::{Assist, Completion, Error, Key};
 
+use crate::world::Target;
 use crate::{Sim, duration, micros};
 
 /// A queue of simulated kernels. Wait for it with `waiter.wait(&stream)`.
-#[derive(Debug)]
+///
+/// Clones are handles to the same stream.
+#[derive(Clone, Debug)]
 pub struct Stream {
     sim: Sim,
     queue: usize,
-    name: String,
+    name: Arc<str>,
 }
 
 impl Stream {
@@ -21,7 +25,7 @@ impl Stream {
             queues.push(Default::default());
             queues.len() - 1
         };
-        Self { sim, queue, name: format!("stream {queue}") }
+        Self { sim, queue, name: format!("stream {queue}").into() }
     }
 
     /// Launches a kernel that runs for this long, after those before it.
@@ -36,7 +40,8 @@ impl Stream {
         self.sim.world().fault(self.queue);
     }
 
-    /// Keeps the stream from finishing until [`release`](Self::release).
+    /// Keeps the stream from finishing until [`release`](Self::release). The kernel that hangs is the
+    /// next to be launched or, until there is one, the last.
     ///
     /// A wait that nothing else ends fails after a virtual hour, with an error that gives the seed.
     pub fn hang(&self) {
@@ -53,7 +58,7 @@ impl Stream {
     /// # Errors
     /// An injected fault, or a hang that has lasted an hour.
     pub fn query(&self) -> Result<bool, Error> {
-        self.sim.world().query(self.queue)
+        self.sim.world().query(self.all())
     }
 
     /// Spins until all work is done, like `cuStreamSynchronize`.
@@ -61,7 +66,7 @@ impl Stream {
     /// # Errors
     /// As for [`query`](Self::query).
     pub fn synchronize(&self) -> Result<(), Error> {
-        self.sim.world().synchronize(self.queue)
+        self.sim.world().synchronize(self.all())
     }
 
     /// Blocks until all work is done, like `cuEventSynchronize` on a blocking event.
@@ -69,39 +74,74 @@ impl Stream {
     /// # Errors
     /// As for [`query`](Self::query).
     pub fn block(&self) -> Result<(), Error> {
-        self.sim.world().block(self.queue)
+        self.sim.world().block(self.all())
+    }
+
+    /// An event that is done once all work launched so far is, like `cuEventRecord`.
+    pub fn record(&self) -> Event {
+        Event { target: self.sim.world().record(self.queue), stream: self.clone() }
+    }
+
+    fn all(&self) -> Target {
+        Target { queue: self.queue, launches: None }
     }
 }
 
-impl Completion for &Stream {
-    fn poll(&mut self) -> Result<bool, Error> {
-        self.sim.world().poll(self.queue)
-    }
-
-    fn key(&self) -> Key<'_> {
-        Key::from(&self.name)
-    }
-
-    fn assist(&mut self) -> Option<&mut dyn Assist> {
-        Some(self)
-    }
+/// A point in a simulated stream. Made by [`Stream::record`].
+#[derive(Clone, Debug)]
+pub struct Event {
+    stream: Stream,
+    pub(crate) target: Target,
 }
 
-impl Assist for &Stream {
-    fn warm_up(&mut self) {
-        self.sim.world().warm_up();
-    }
+/// Makes a type waitable, given its stream and target, and what stands for its work so far.
+macro_rules! completion {
+    ($type:ty, |$work:ident| $stream:expr, $target:expr, $submitted:expr) => {
+        impl Completion for $type {
+            fn poll(&mut self) -> Result<bool, Error> {
+                let $work = self;
+                $stream.sim.world().poll($target)
+            }
 
-    fn start_timer(&mut self) -> bool {
-        self.sim.world().start_timer(self.queue);
-        true
-    }
+            fn key(&self) -> Key<'_> {
+                let $work = self;
+                Key::from(&*$stream.name)
+            }
 
-    fn read_timer(&mut self) -> Option<Duration> {
-        self.sim.world().read_timer(self.queue).map(duration)
-    }
+            fn submitted(&mut self) -> Option<Box<dyn Completion + Send>> {
+                let $work = self;
+                Some(Box::new($submitted))
+            }
 
-    fn block(&mut self) -> Result<bool, Error> {
-        Stream::block(self).map(|()| true)
-    }
+            fn assist(&mut self) -> Option<&mut dyn Assist> {
+                Some(self)
+            }
+        }
+
+        impl Assist for $type {
+            fn warm_up(&mut self) {
+                let $work = self;
+                $stream.sim.world().warm_up();
+            }
+
+            fn start_timer(&mut self) -> bool {
+                let $work = self;
+                $stream.sim.world().start_timer($target);
+                true
+            }
+
+            fn read_timer(&mut self) -> Option<Duration> {
+                let $work = self;
+                $stream.sim.world().read_timer($target).map(duration)
+            }
+
+            fn block(&mut self) -> Result<bool, Error> {
+                let $work = self;
+                $stream.sim.world().block($target).map(|()| true)
+            }
+        }
+    };
 }
+
+completion!(&Stream, |stream| stream, stream.all(), stream.record());
+completion!(Event, |event| event.stream, event.target, event.clone());

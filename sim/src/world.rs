@@ -5,9 +5,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::host::{Host, Sleep};
-
-/// A wait for hung work is ended with an error after this long, so that a test fails, not hangs.
-const HANG_LIMIT: f64 = 3600e6;
+use crate::queue::{Fate, Queue};
 
 /// What recording two timed events costs the host, and what they add to the work.
 const TIMER_CPU: f64 = 2.2;
@@ -24,17 +22,14 @@ const COLD_PLANNING: f64 = 0.5;
 /// The least that a query takes, whatever the host says, so that a spin always advances.
 const MIN_QUERY: f64 = 0.05;
 
-#[derive(Default)]
-pub(crate) struct Queue {
-    /// When the submitted work ends.
-    end: f64,
-    /// Work that a batching driver has not yet submitted.
-    batched: f64,
-    /// When the queue was hung, while it is.
-    hung_since: Option<f64>,
-    /// How much work is queued from the start of the first faulting kernel's successor.
-    after_fault: Option<f64>,
-    timer_from: f64,
+/// What recording a plain event costs the host.
+const RECORD_CPU: f64 = 0.2;
+
+/// The first so many launches of a queue, or else all.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    pub queue: usize,
+    pub launches: Option<u64>,
 }
 
 pub(crate) struct World {
@@ -46,7 +41,7 @@ pub(crate) struct World {
     pub longest_sleep: f64,
     pub queues: Vec<Queue>,
     pub cancels: Vec<(f64, Canceller)>,
-    seed: u64,
+    pub seed: u64,
     rng: Xoshiro256PlusPlus,
     /// How long the hypervisor polls now. Like KVM's, it doubles after each short sleep that it
     /// missed, and halves after each long one.
@@ -143,50 +138,47 @@ impl World {
                 * self.host.cold.at(self.longest_sleep, |cold| cold.launch + cold.query);
         self.longest_sleep = 0.0;
         let run_time = run_time + self.host.device_overhead * self.rng.random_range(0.85..1.15);
-        self.queues[queue].batched += run_time;
-        if let Some(queued) = &mut self.queues[queue].after_fault {
-            *queued += run_time;
-        }
+        self.queues[queue].launch(run_time);
         if !self.host.batches_launches {
-            self.submit(queue);
+            self.queues[queue].submit(self.now);
         }
+    }
+
+    pub fn record(&mut self, queue: usize) -> Target {
+        self.work(RECORD_CPU);
+        Target { queue, launches: Some(self.queues[queue].launches) }
     }
 
     /// Makes the kernel launched last end in a fault.
     pub fn fault(&mut self, queue: usize) {
-        self.queues[queue].after_fault.get_or_insert(0.0);
+        self.queues[queue].fault();
     }
 
     pub fn set_hung(&mut self, queue: usize, hung: bool) {
-        self.queues[queue].hung_since = hung.then_some(self.now);
+        self.queues[queue].set_hung(hung, self.now);
     }
 
-    /// Submits batched work, and returns when the queue next has something to report.
-    fn submit(&mut self, queue: usize) -> f64 {
-        let queue = &mut self.queues[queue];
-        if let Some(since) = queue.hung_since {
-            return since + HANG_LIMIT;
-        }
-        if queue.batched > 0.0 {
-            queue.end = queue.end.max(self.now) + std::mem::take(&mut queue.batched);
-        }
-        queue.end - queue.after_fault.unwrap_or(0.0)
+    /// Submits batched work, and returns when the target next has something to report.
+    fn submit(&mut self, target: Target) -> f64 {
+        self.queues[target.queue].submit(self.now);
+        self.queues[target.queue].outcome(target.launches).0
     }
 
-    fn result(&self, queue: usize) -> Result<(), Error> {
-        let queue = &self.queues[queue];
-        if queue.hung_since.is_some() {
-            let seed = self.seed;
-            Err(Error::Poll(format!("simulated work has hung for an hour (seed {seed})").into()))
-        } else if queue.after_fault.is_some() {
-            Err(Error::cuda(700, "CUDA_ERROR_ILLEGAL_ADDRESS"))
-        } else {
-            Ok(())
+    fn result(&self, target: Target) -> Result<(), Error> {
+        match self.queues[target.queue].outcome(target.launches).1 {
+            Fate::Done => Ok(()),
+            Fate::Faulted => Err(Error::cuda(700, "CUDA_ERROR_ILLEGAL_ADDRESS")),
+            Fate::Hung => {
+                let seed = self.seed;
+                Err(Error::Poll(
+                    format!("simulated work has hung for an hour (seed {seed})").into(),
+                ))
+            }
         }
     }
 
-    pub fn query(&mut self, queue: usize) -> Result<bool, Error> {
-        let end = self.submit(queue);
+    pub fn query(&mut self, target: Target) -> Result<bool, Error> {
+        let end = self.submit(target);
         let cold = std::mem::take(&mut self.cold_query);
         if self.now < end {
             self.work(self.host.query_busy.max(MIN_QUERY) + cold);
@@ -194,12 +186,12 @@ impl World {
             return Ok(false);
         }
         self.work(self.host.query_done + cold);
-        self.result(queue).map(|()| true)
+        self.result(target).map(|()| true)
     }
 
     /// A query by gpunap, whose first miss after a launch is followed by its planning.
-    pub fn poll(&mut self, queue: usize) -> Result<bool, Error> {
-        let done = self.query(queue)?;
+    pub fn poll(&mut self, target: Target) -> Result<bool, Error> {
+        let done = self.query(target)?;
         if !done && self.planning > 0.0 {
             let planning = std::mem::take(&mut self.planning);
             self.work(planning);
@@ -207,19 +199,19 @@ impl World {
         Ok(done)
     }
 
-    pub fn synchronize(&mut self, queue: usize) -> Result<(), Error> {
-        let end = self.submit(queue);
+    pub fn synchronize(&mut self, target: Target) -> Result<(), Error> {
+        let end = self.submit(target);
         let cold = std::mem::take(&mut self.cold_query);
         self.work((end - self.now).max(cold));
         // Rounding may have left the sum a hair short.
         self.now = self.now.max(end);
-        self.query(queue).map(drop)
+        self.query(target).map(drop)
     }
 
-    pub fn block(&mut self, queue: usize) -> Result<(), Error> {
-        let length = self.submit(queue) - self.now;
+    pub fn block(&mut self, target: Target) -> Result<(), Error> {
+        let length = self.submit(target) - self.now;
         if length <= 0.0 {
-            return self.query(queue).map(drop);
+            return self.query(target).map(drop);
         }
         self.idle(length, 0.0);
         self.cold_query = 0.0;
@@ -230,7 +222,7 @@ impl World {
         self.driver_cpu += half;
         let late = late.max(0.0) * self.rng.random_range(0.75..1.25);
         self.advance(length + late + self.host.query_done);
-        self.result(queue)
+        self.result(target)
     }
 
     pub fn warm_up(&mut self) {
@@ -239,14 +231,15 @@ impl World {
         self.cold_launch *= self.host.cold_after_warm_up;
     }
 
-    pub fn start_timer(&mut self, queue: usize) {
+    pub fn start_timer(&mut self, target: Target) {
         self.work(TIMER_CPU);
-        self.queues[queue].timer_from = self.now;
-        self.queues[queue].end += TIMER_DELAY;
+        self.queues[target.queue].timer_from = self.now;
+        self.queues[target.queue].delay(TIMER_DELAY);
     }
 
-    pub fn read_timer(&self, queue: usize) -> Option<f64> {
-        let queue = &self.queues[queue];
-        Some(queue.end - queue.timer_from - TIMER_LAG).filter(|&time| time > 0.0)
+    pub fn read_timer(&self, target: Target) -> Option<f64> {
+        let queue = &self.queues[target.queue];
+        Some(queue.outcome(target.launches).0 - queue.timer_from - TIMER_LAG)
+            .filter(|&time| time > 0.0)
     }
 }

@@ -135,6 +135,12 @@ impl Forecast {
         }
     }
 
+    /// The earliest that any remembered wait may have ended, or zero if there is none.
+    pub fn least(&self) -> f64 {
+        let ends = self.samples[..self.len()].iter().map(|sample| sample.time - sample.blur);
+        ends.reduce(f64::min).unwrap_or(0.0).max(0.0)
+    }
+
     pub fn locate(&self, sighting: Sighting) -> Location {
         // An exact time has no width, and so no mass, without this.
         let Sighting { miss, hit } = sighting;

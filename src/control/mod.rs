@@ -31,7 +31,9 @@ use price::Price;
 use sample::Sighting;
 use turnaround::Turnaround;
 
-pub(crate) use run::{Activity, Outcome, Run, Start, Step};
+#[cfg(feature = "tokio")]
+pub(crate) use host::NAP;
+pub(crate) use run::{Activity, Appointment, Outcome, Rest, Run, Scene, Start, Step};
 
 /// An end that is known to within this many microseconds counts as seen, not inferred.
 const EXACT: f64 = 3.0;
@@ -62,6 +64,16 @@ impl Model {
     /// Notes a wait whose first poll hit.
     pub fn already_done(&mut self, elapsed: f64) {
         self.forecast.already_done(elapsed);
+    }
+
+    /// The likely run time of work that was done `elapsed` after it began.
+    pub fn likely_end(&self, elapsed: f64) -> f64 {
+        self.forecast.locate(Sighting { miss: 0.0, hit: elapsed }).time
+    }
+
+    /// A run time that this work is unlikely to stay under.
+    pub fn least_run_time(&self) -> f64 {
+        self.forecast.least()
     }
 }
 
@@ -100,7 +112,7 @@ impl Controller {
     }
 
     /// Plans a wait whose first poll missed.
-    pub fn plan<'a>(&'a mut self, model: &'a mut Model, start: Start) -> Run<'a> {
+    pub fn plan<'a>(&'a mut self, model: &'a mut Model, start: Start) -> (Run, Scene<'a>) {
         let curve = match start.expected {
             Some(run_time) => {
                 self.certain.set_certain((run_time + model.expected_lag).max(0.0));
@@ -108,8 +120,14 @@ impl Controller {
             }
             None => model.forecast.curve(),
         };
-        let (host, price) = (&mut self.host, self.price.get());
-        Run::new(&self.settings, price, curve, host, &mut model.turnaround, model.habit, start)
+        let (scene, price) = (Scene { curve, host: &mut self.host }, self.price.get());
+        (Run::new(&self.settings, price, &scene, &mut model.turnaround, model.habit, start), scene)
+    }
+
+    /// The scene for a further step. Of overlapping runs, none may have an expected run time.
+    pub fn scene<'a>(&'a mut self, model: &'a mut Model, run: &Run) -> Scene<'a> {
+        let curve = if run.is_expected() { &self.certain } else { model.forecast.curve() };
+        Scene { curve, host: &mut self.host }
     }
 
     /// Notes a wait that was given up. It ages the host's findings as a finished one does.
@@ -129,8 +147,8 @@ impl Controller {
         let end = model.forecast.learn(sighting);
         let wait = self.assessment(model, outcome, sighting, end);
 
-        let price = self.price.get();
-        let cost = outcome.cpu + price * wait.latency;
+        let price = outcome.price;
+        let cost = outcome.cpu + price * wait.latency.max(outcome.hit - end);
         self.host.pay(cost);
         self.price.observe(wait.latency);
         model.turnaround.observe(outcome, end);
@@ -191,7 +209,7 @@ impl Controller {
         let chill = if pace.went_cold() { model.turnaround.chill().max(cold_launch) } else { 0.0 };
         Assessment {
             run_time: end,
-            latency: (outcome.hit - end).max(0.0) + chill,
+            latency: ((outcome.hit - end).max(0.0) + chill - outcome.slack).max(0.0),
             is_estimate: !sighting.is_exact() || chill > 0.0,
         }
     }

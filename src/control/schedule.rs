@@ -85,8 +85,8 @@ impl Pace {
 
 /// When to poll next, in microseconds from now.
 #[derive(Clone, Copy)]
-struct Look {
-    aim: f64,
+pub(super) struct Look {
+    pub aim: f64,
     /// Waking any later than this would cost another wake-up's worth of lateness.
     limit: f64,
     due: f64,
@@ -95,6 +95,11 @@ struct Look {
 }
 
 impl Look {
+    /// The same look, as seen this much later.
+    pub fn after(self, time: f64) -> Self {
+        Self { aim: self.aim - time, limit: self.limit - time, due: self.due - time, ..self }
+    }
+
     /// The same look, but leaving time for a warm-up before the work is due.
     fn leaving(self, lead: f64) -> Self {
         let limit = self.limit.min(self.limit.max(self.due) - lead);
@@ -111,8 +116,12 @@ pub(super) struct Schedule<'a> {
 impl Schedule<'_> {
     /// The move to make after a miss at `now`.
     pub fn next_move(&self, now: Point, pace: Pace) -> Move {
+        self.move_to(self.look(now, self.host.wake_up(pace.drowsy)), now, pace)
+    }
+
+    /// The first move on the way to a look.
+    pub fn move_to(&self, look: Look, now: Point, pace: Pace) -> Move {
         let nap = self.host.wake_up(pace.drowsy);
-        let look = self.look(now, nap);
         let lead = self.lead(pace.cold_for);
         let needs_warming = lead > 0.0;
         let polls_densely = look.aim < look.due && look.aim <= NAP;
@@ -137,7 +146,7 @@ impl Schedule<'_> {
         Move::Spin { until: now.time + look.aim.max(MIN_SPIN) }
     }
 
-    fn look(&self, now: Point, nap: SleepCost) -> Look {
+    pub fn look(&self, now: Point, nap: SleepCost) -> Look {
         let Self { curve, host, terms } = self;
         let due = curve.when_ended(now, (1.0 + terms.price).recip().min(MAX_DUE_CHANCE));
         let (late_if_due, due) = (now.overdue(due) / now.running, due.time - now.time);

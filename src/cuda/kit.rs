@@ -40,6 +40,12 @@ impl Kits {
         }
         kit
     }
+
+    /// Keeps an event for reuse, and returns whether its context still has a kit to keep it in.
+    pub(super) fn give_back(&mut self, context: Handle, event: Handle) -> bool {
+        let kit = self.0.iter_mut().find(|kit| kit.context == context);
+        kit.map(|kit| kit.spare.push(event)).is_some()
+    }
 }
 
 pub(super) struct Kit {
@@ -48,6 +54,8 @@ pub(super) struct Kit {
     /// Keeps a cudarc context alive for as long as our handles are in it.
     owner: Option<Arc<CudaContext>>,
     pin: Option<Handle>,
+    /// Plain events that marked work which has since been waited for.
+    spare: Vec<Handle>,
     blocker: Option<Handle>,
     timer_start: Option<Handle>,
     timer_end: Option<Handle>,
@@ -72,6 +80,7 @@ impl Kit {
             context,
             owner: None,
             pin: None,
+            spare: Vec::new(),
             blocker: None,
             timer_start: None,
             timer_end: None,
@@ -84,6 +93,11 @@ impl Kit {
     pub fn pin(&mut self, stream: Handle) -> Result<Handle, Error> {
         let event = made(&mut self.pin, || self.driver.new_event(EVENT_UNTIMED))?;
         self.driver.record(event, stream).map(|()| event)
+    }
+
+    /// A plain event, for the caller to give back or destroy.
+    pub fn take_event(&mut self) -> Result<Handle, Error> {
+        self.spare.pop().map_or_else(|| self.driver.new_event(EVENT_UNTIMED), Ok)
     }
 
     /// Records an event behind a target. For an event, that is done by way of the side stream.
@@ -154,9 +168,8 @@ impl Kit {
 impl Drop for Kit {
     fn drop(&mut self) {
         let _scope = self.driver.enter(Some(self.context));
-        for event in
-            [self.pin, self.blocker, self.timer_start, self.timer_end].into_iter().flatten()
-        {
+        let own = [self.pin, self.blocker, self.timer_start, self.timer_end].into_iter().flatten();
+        for event in own.chain(self.spare.drain(..)) {
             self.driver.drop_event(event);
         }
         if let Some(stream) = self.side_stream {

@@ -1,6 +1,7 @@
 //! CUDA streams and events as work to wait for. The only code that knows cudarc or the driver.
 
 mod driver;
+mod fence;
 mod kit;
 mod scratch;
 mod work;
@@ -11,10 +12,12 @@ use std::sync::Arc;
 use cudarc::driver::{CudaEvent, CudaStream};
 
 use crate::completion::sealed::{Backends, Sealed, Wait};
+use crate::held::Held;
 use crate::{Error, Waitable};
 use driver::{Driver, Handle};
 use work::Target;
 
+pub(crate) use fence::Fence;
 pub(crate) use kit::Kits;
 
 /// Checks that there is an NVIDIA driver and a GPU.
@@ -46,38 +49,54 @@ impl RawHandle {
     /// An event. One that has never been recorded counts as done.
     ///
     /// # Safety
-    /// The handle must be a valid event during every wait on it.
+    /// The handle must be a valid event during every wait on it, and for as long as a pipeline, a set
+    /// or a future holds it.
     pub unsafe fn event(event: *mut c_void) -> Self {
         Self(Target::Event(Handle::new(event)))
     }
 }
 
-impl Waitable for RawHandle {}
-impl Sealed for RawHandle {
-    fn lend(self, backends: &mut Backends, wait: Wait<'_>) -> Result<(), Error> {
-        work::lend(self.0, None, &mut backends.cuda, wait)
-    }
+/// Makes types waitable, given the target and the cudarc context of one.
+macro_rules! waitable {
+    ($($type:ty),+ => |$work:ident| $parts:expr) => {$(
+        impl Waitable for $type {}
+        impl Sealed for $type {
+            fn lend(self, backends: &mut Backends, wait: Wait<'_>) -> Result<(), Error> {
+                let $work = self;
+                let (target, owner) = $parts;
+                work::lend(target, owner, &mut backends.cuda, wait)
+            }
+
+            fn hold<'a>(self, backends: &mut Backends) -> Result<Held<'a>, Error>
+            where
+                Self: 'a,
+            {
+                let $work = self;
+                let (target, owner) = $parts;
+                Fence::new(target, owner, &mut backends.cuda).map(Held::Cuda)
+            }
+        }
+    )+};
 }
 
-impl Waitable for &CudaStream {}
-impl Sealed for &CudaStream {
-    fn lend(self, backends: &mut Backends, wait: Wait<'_>) -> Result<(), Error> {
-        let target = Target::Stream(Handle::new(self.cu_stream()));
-        work::lend(target, Some(self.context()), &mut backends.cuda, wait)
-    }
-}
+waitable!(RawHandle => |raw| (raw.0, None));
+waitable!(&CudaStream, &Arc<CudaStream>, Arc<CudaStream> => |stream| {
+    (Target::Stream(Handle::new(stream.cu_stream())), Some(stream.context()))
+});
+waitable!(&CudaEvent => |event| (Target::Event(Handle::new(event.cu_event())), Some(event.context())));
 
-impl Waitable for &Arc<CudaStream> {}
-impl Sealed for &Arc<CudaStream> {
+impl Waitable for CudaEvent {}
+impl Sealed for CudaEvent {
     fn lend(self, backends: &mut Backends, wait: Wait<'_>) -> Result<(), Error> {
-        self.as_ref().lend(backends, wait)
+        (&self).lend(backends, wait)
     }
-}
 
-impl Waitable for &CudaEvent {}
-impl Sealed for &CudaEvent {
-    fn lend(self, backends: &mut Backends, wait: Wait<'_>) -> Result<(), Error> {
+    fn hold<'a>(self, backends: &mut Backends) -> Result<Held<'a>, Error>
+    where
+        Self: 'a,
+    {
         let target = Target::Event(Handle::new(self.cu_event()));
-        work::lend(target, Some(self.context()), &mut backends.cuda, wait)
+        let fence = Fence::new(target, Some(self.context()), &mut backends.cuda)?;
+        Ok(Held::Cuda(fence.keeping(self)))
     }
 }

@@ -17,6 +17,30 @@ pub(super) enum Target {
     Event(Handle),
 }
 
+impl Target {
+    /// The context to make calls in. The driver does not tell that of a raw event.
+    pub fn context(
+        self,
+        driver: &Driver,
+        owner: Option<&Arc<CudaContext>>,
+    ) -> Result<Option<Handle>, Error> {
+        match (owner, self) {
+            (Some(owner), _) => Ok(Some(Handle::new(owner.cu_ctx()))),
+            (None, Self::Stream(stream)) => driver.context_of(stream).map(Some),
+            (None, Self::Event(_)) => Ok(None),
+        }
+    }
+
+    /// Events share a key, since many programs make a new one for each launch.
+    pub fn key(self, context: Option<Handle>) -> Key<'static> {
+        let context = context.unwrap_or_default().0;
+        Key(match self {
+            Self::Stream(stream) => Source::Handle { kind: "stream", handle: stream.0, context },
+            Self::Event(_) => Source::Handle { kind: "events in", handle: context, context: 0 },
+        })
+    }
+}
+
 pub(super) fn lend(
     target: Target,
     owner: Option<&Arc<CudaContext>>,
@@ -24,32 +48,33 @@ pub(super) fn lend(
     wait: Wait<'_>,
 ) -> Result<(), Error> {
     let driver = Driver::get()?;
-    let context = match (owner, target) {
-        (Some(owner), _) => Some(Handle::new(owner.cu_ctx())),
-        (None, Target::Stream(stream)) => Some(driver.context_of(stream)?),
-        (None, Target::Event(_)) => None,
-    };
+    let context = target.context(driver, owner)?;
     let _scope = driver.enter(context)?;
     if let Target::Stream(stream) = target {
         driver.refuse_capture(stream)?;
     }
     let kit = context.map(|context| kits.get(driver, context, owner));
-    let context = context.unwrap_or_default();
-    wait(&mut Work { driver, context, kit, target, polled: target, tail: None, timed: None })
+    wait(&mut Work {
+        driver,
+        key: target.key(context),
+        kit,
+        polled: target,
+        tail: None,
+        timed: None,
+    })
 }
 
-struct Work<'a> {
-    driver: &'static Driver,
-    context: Handle,
+pub(super) struct Work<'a> {
+    pub driver: &'static Driver,
+    pub key: Key<'static>,
     /// Absent for a raw event, whose context the driver does not tell.
-    kit: Option<&'a mut Kit>,
-    target: Target,
-    /// The target, or an event of ours behind it.
-    polled: Target,
+    pub kit: Option<&'a mut Kit>,
+    /// The work, or an event of ours behind it.
+    pub polled: Target,
     /// What to record an event behind, to time or block on the work. That is the stream only just
     /// after the first poll: any later, it may hold work that another thread has added since.
-    tail: Option<Target>,
-    timed: Option<Handle>,
+    pub tail: Option<Target>,
+    pub timed: Option<Handle>,
 }
 
 impl Completion for Work<'_> {
@@ -67,19 +92,14 @@ impl Completion for Work<'_> {
                 // From here on an event is polled. A stream that another thread keeps feeding is
                 // never idle, and a query would destroy a capture that began on it meanwhile.
                 let event = kit.pin(stream)?;
-                (self.polled, self.tail) = (Target::Event(event), Some(self.target));
+                (self.polled, self.tail) = (Target::Event(event), Some(Target::Stream(stream)));
                 self.driver.is_event_done(event)
             }
         }
     }
 
     fn key(&self) -> Key<'_> {
-        // Events share a key, since many programs make a new one for each launch.
-        let context = self.context.0;
-        Key(match self.target {
-            Target::Stream(stream) => Source::Handle { kind: "stream", handle: stream.0, context },
-            Target::Event(_) => Source::Handle { kind: "events in", handle: context, context: 0 },
-        })
+        self.key
     }
 
     fn assist(&mut self) -> Option<&mut dyn Assist> {

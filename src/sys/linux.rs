@@ -18,10 +18,7 @@ impl Sleeper {
         if self.slack.is_none() && *self.slack.insert(timer_slack(libc::PR_GET_TIMERSLACK, 0)) > 1 {
             timer_slack(libc::PR_SET_TIMERSLACK, 1);
         }
-        let mut timeout = zero_time();
-        timeout.tv_sec = length.as_secs().min(i32::MAX as u64) as _;
-        timeout.tv_nsec = length.subsec_nanos() as _;
-        futex(word.unwrap_or(&AtomicU32::new(0)), libc::FUTEX_WAIT, 0, Some(&timeout));
+        futex(word.unwrap_or(&AtomicU32::new(0)), libc::FUTEX_WAIT, 0, Some(&timespec(length)));
     }
 
     pub fn rest(&mut self) {
@@ -36,15 +33,18 @@ pub(crate) fn wake(word: &AtomicU32) {
 }
 
 pub(crate) fn thread_cpu_time() -> Option<Duration> {
-    let mut time = zero_time();
+    let mut time = timespec(Duration::ZERO);
     // SAFETY: the call writes one `timespec`, and `time` is one.
     let status = unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
     (status == 0).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
-fn zero_time() -> libc::timespec {
+pub(super) fn timespec(length: Duration) -> libc::timespec {
     // SAFETY: `timespec` holds only integers. Some targets pad it, which rules out a literal.
-    unsafe { std::mem::zeroed() }
+    let mut time: libc::timespec = unsafe { std::mem::zeroed() };
+    time.tv_sec = length.as_secs().min(i32::MAX as u64) as _;
+    time.tv_nsec = length.subsec_nanos() as _;
+    time
 }
 
 /// The raw system call, because libc's `prctl` truncates the slack to an `int`.

@@ -4,17 +4,37 @@
 //!   of `word` becoming non-zero;
 //! - `Sleeper::rest()`, which puts back any setting of the thread's that sleeping changed;
 //! - `wake(word)`, to be called after setting the word, and safe in a signal handler;
-//! - `thread_cpu_time()`, or `None` where it cannot be read to the microsecond.
+//! - `thread_cpu_time()`, or `None` where it cannot be read to the microsecond;
+//! - with the `tokio` feature, `Alarm::sleep(length)`, a future that is never early.
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(all(feature = "tokio", target_os = "linux"))]
+mod linux_alarm;
 #[cfg(any(test, not(target_os = "linux")))]
 mod portable;
+#[cfg(all(feature = "tokio", any(test, not(target_os = "linux"))))]
+mod portable_alarm;
 
 #[cfg(target_os = "linux")]
 pub(crate) use linux::{Sleeper, thread_cpu_time, wake};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use portable::{Sleeper, thread_cpu_time, wake};
+
+#[cfg(all(feature = "tokio", target_os = "linux"))]
+pub(crate) use linux_alarm::Alarm;
+#[cfg(all(feature = "tokio", not(target_os = "linux")))]
+pub(crate) use portable_alarm::Alarm;
+
+/// Makes something that needs one of the current tokio runtime's drivers. tokio panics if that is
+/// switched off, and cannot be asked beforehand.
+#[cfg(feature = "tokio")]
+fn in_runtime<T>(make: impl FnOnce() -> T) -> std::io::Result<T> {
+    use std::io::Error;
+    tokio::runtime::Handle::try_current().map_err(Error::other)?;
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(make))
+        .map_err(|_| Error::other("the tokio runtime was built without `enable_all`"))
+}
 
 #[cfg(test)]
 mod tests {
@@ -53,6 +73,20 @@ mod tests {
             super::thread_cpu_time,
         );
         sleeper.rest();
+    }
+
+    #[cfg(feature = "tokio")]
+    #[tokio::test]
+    async fn neither_alarm_is_early_even_after_a_sleep_was_dropped() {
+        let (mut native, mut portable) = (super::Alarm::default(), super::portable_alarm::Alarm {});
+        let _ = tokio::time::timeout(Duration::ZERO, native.sleep(Duration::from_millis(3))).await;
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        let start = Instant::now();
+        for millis in [7, 0, 1] {
+            native.sleep(Duration::from_millis(millis)).await.unwrap();
+            portable.sleep(Duration::from_millis(millis)).await.unwrap();
+        }
+        assert!(start.elapsed() >= Duration::from_millis(16));
     }
 
     #[test]

@@ -1,15 +1,17 @@
-//! The stand-in's state: streams whose work takes real time, and the driver's rules of capture.
+//! The stand-in's state: a context for each of its devices, streams whose work takes real time, and the driver's rules of capture.
 //!
 //! Nothing runs in the background. Each call first brings the streams up to the present.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 pub type Status = Result<(), u32>;
 
+pub const INVALID_CONTEXT: u32 = 201;
 pub const INVALID_HANDLE: u32 = 400;
 pub const NOT_READY: u32 = 600;
 pub const ILLEGAL_ADDRESS: u32 = 700;
@@ -17,9 +19,15 @@ pub const CAPTURE_UNSUPPORTED: u32 = 900;
 pub const CAPTURE_INVALIDATED: u32 = 901;
 
 const MODE_GLOBAL: u32 = 0;
+const PER_THREAD: usize = 2;
 
 thread_local! {
     pub static CAPTURE_MODE: Cell<u32> = const { Cell::new(MODE_GLOBAL) };
+    pub static CONTEXTS: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+}
+
+pub fn current_context() -> Result<usize, u32> {
+    CONTEXTS.with_borrow(|stack| stack.last().copied().ok_or(INVALID_CONTEXT))
 }
 
 pub enum Op {
@@ -39,6 +47,7 @@ pub enum Effect {
 
 #[derive(Default)]
 pub struct Stream {
+    pub context: usize,
     /// Each with the moment that it was submitted.
     ops: VecDeque<(Instant, Op)>,
     free_since: Option<Instant>,
@@ -48,17 +57,24 @@ pub struct Stream {
 
 #[derive(Default)]
 pub struct Event {
+    pub context: usize,
     pub serial: u64,
     pub pending: bool,
     pub time: Option<Instant>,
 }
 
+/// A default handle, a context and, for the per-thread stream, a thread.
+type DefaultStream = (usize, usize, Option<ThreadId>);
+
 pub struct Device {
     pub streams: BTreeMap<usize, Stream>,
     pub events: BTreeMap<usize, Event>,
     pub memsets: u64,
+    /// The streams that the default handles stand for.
+    defaults: Vec<(DefaultStream, usize)>,
     last_handle: usize,
-    faulted: bool,
+    /// The contexts in which a kernel has faulted.
+    faulted: Vec<usize>,
 }
 
 /// The device as it is now.
@@ -68,7 +84,8 @@ pub fn device() -> MutexGuard<'static, Device> {
         events: BTreeMap::new(),
         memsets: 0,
         last_handle: 0x1000,
-        faulted: false,
+        defaults: Vec::new(),
+        faulted: Vec::new(),
     });
     let mut device = DEVICE.lock().unwrap_or_else(PoisonError::into_inner);
     device.catch_up();
@@ -112,7 +129,7 @@ impl Device {
                         match effect {
                             Effect::None => {}
                             Effect::Store(place, value) => place.store(*value, Ordering::Release),
-                            Effect::Fault => self.faulted = true,
+                            Effect::Fault => self.faulted.push(stream.context),
                         }
                     }
                     Op::Record { event, serial } => {
@@ -140,10 +157,26 @@ impl Device {
         advanced
     }
 
-    /// The handles below 3 are the default streams, which always exist.
-    pub fn stream(&mut self, handle: usize) -> Result<&mut Stream, u32> {
+    pub fn new_stream(&mut self) -> Result<usize, u32> {
+        let (context, handle) = (current_context()?, self.new_handle());
+        self.streams.insert(handle, Stream { context, ..Stream::default() });
+        Ok(handle)
+    }
+
+    /// The number of streams and events that callers have made and not destroyed.
+    pub fn live_handles(&self) -> usize {
+        self.events.len() + self.streams.len() - self.defaults.len()
+    }
+
+    /// The handles below 3 are the current context's default streams, which always exist.
+    pub fn stream(&mut self, mut handle: usize) -> Result<&mut Stream, u32> {
         if handle < 3 {
-            return Ok(self.streams.entry(handle).or_default());
+            let thread = (handle == PER_THREAD).then(|| std::thread::current().id());
+            let name = (handle, current_context()?, thread);
+            handle = match self.defaults.iter().find(|default| default.0 == name) {
+                Some(default) => default.1,
+                None => self.new_stream().inspect(|&new| self.defaults.push((name, new)))?,
+            };
         }
         self.streams.get_mut(&handle).ok_or(INVALID_HANDLE)
     }
@@ -156,9 +189,19 @@ impl Device {
         Ok(())
     }
 
+    pub fn record(&mut self, event: usize, stream: usize) -> Status {
+        let context = self.stream(stream)?.context;
+        let state = self.events.get_mut(&event).filter(|event| event.context == context);
+        let state = state.ok_or(INVALID_HANDLE)?;
+        let serial = state.serial + 1;
+        *state = Event { context, serial, pending: true, time: None };
+        self.submit(stream, Op::Record { event, serial })
+    }
+
     /// Unless the thread is in relaxed mode, a query or an allocation destroys every capture.
-    pub fn unsafe_call(&mut self) -> Status {
-        let mut status = if self.faulted { Err(ILLEGAL_ADDRESS) } else { Ok(()) };
+    pub fn unsafe_call(&mut self, context: usize) -> Status {
+        let mut status =
+            if self.faulted.contains(&context) { Err(ILLEGAL_ADDRESS) } else { Ok(()) };
         if CAPTURE_MODE.get() == MODE_GLOBAL {
             for valid in self.streams.values_mut().filter_map(|stream| stream.capture.as_mut()) {
                 *valid = false;
@@ -169,7 +212,8 @@ impl Device {
     }
 
     pub fn query_stream(&mut self, stream: usize) -> Status {
-        self.unsafe_call()?;
+        let context = self.stream(stream)?.context;
+        self.unsafe_call(context)?;
         let stream = self.stream(stream)?;
         if let Some(valid) = &mut stream.capture {
             *valid = false;
@@ -179,13 +223,16 @@ impl Device {
     }
 
     pub fn query_event(&mut self, event: usize) -> Status {
-        self.unsafe_call()?;
-        if self.events.get(&event).ok_or(INVALID_HANDLE)?.pending { Err(NOT_READY) } else { Ok(()) }
+        let &Event { context, pending, .. } = self.events.get(&event).ok_or(INVALID_HANDLE)?;
+        self.unsafe_call(context)?;
+        if pending { Err(NOT_READY) } else { Ok(()) }
     }
 
     pub fn query_context(&mut self) -> Status {
-        self.unsafe_call()?;
-        let is_idle = self.streams.values().all(|stream| stream.ops.is_empty());
+        let context = current_context()?;
+        self.unsafe_call(context)?;
+        let is_idle =
+            self.streams.values().all(|stream| stream.context != context || stream.ops.is_empty());
         if is_idle { Ok(()) } else { Err(NOT_READY) }
     }
 }

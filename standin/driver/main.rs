@@ -6,33 +6,23 @@
 
 mod device;
 
-use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-use device::{CAPTURE_MODE, Device, Effect, Op, Status, device, wait_for};
+use device::{
+    CAPTURE_MODE, CONTEXTS, Device, Effect, INVALID_CONTEXT, Op, Status, current_context, device,
+    wait_for,
+};
 
-const CONTEXT: usize = 0xc0;
+const DEVICES: i32 = 3;
+const FIRST_CONTEXT: usize = 0xc0;
 const TASK: usize = 1;
 const REPLAY: usize = 2;
 
 const INVALID_VALUE: u32 = 1;
 const NO_DEVICE: u32 = 100;
-const INVALID_CONTEXT: u32 = 201;
 const NOT_FOUND: u32 = 500;
-
-thread_local! {
-    static CONTEXTS: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
-}
-
-fn current_context() -> usize {
-    CONTEXTS.with_borrow(|stack| stack.last().copied().unwrap_or(0))
-}
-
-fn need_context() -> Status {
-    if current_context() == CONTEXT { Ok(()) } else { Err(INVALID_CONTEXT) }
-}
 
 fn give<T>(place: &mut T, value: T) -> Status {
     *place = value;
@@ -66,14 +56,16 @@ export! {
     }
     fn cuGetErrorString(_: u32, text: &mut *const c_char) { give(text, c"an error".as_ptr()) }
 
-    fn cuDeviceGetCount(count: &mut i32) { give(count, 1) }
-    fn cuDeviceGet(device: &mut i32, _: i32) { give(device, 0) }
+    fn cuDeviceGetCount(count: &mut i32) { give(count, DEVICES) }
+    fn cuDeviceGet(device: &mut i32, ordinal: i32) { give(device, ordinal) }
     fn cuDeviceGetName(name: &mut [u8; 9], _: i32, _: i32) { give(name, *b"stand-in\0") }
     fn cuDeviceGetAttribute(value: &mut i32, _: u32, _: i32) { give(value, 1) }
-    fn cuDevicePrimaryCtxRetain(context: &mut usize, _: i32) { give(context, CONTEXT) }
+    fn cuDevicePrimaryCtxRetain(context: &mut usize, device: i32) {
+        give(context, FIRST_CONTEXT + device as usize)
+    }
     fn cuDevicePrimaryCtxRelease_v2(_: i32) { Ok(()) }
 
-    fn cuCtxGetCurrent(context: &mut usize) { give(context, current_context()) }
+    fn cuCtxGetCurrent(context: &mut usize) { give(context, current_context().unwrap_or(0)) }
     fn cuCtxSetCurrent(context: usize) {
         CONTEXTS.set(vec![context]);
         Ok(())
@@ -111,7 +103,7 @@ export! {
         function: usize, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32,
         stream: usize, arguments: *const &u64, _: usize
     ) {
-        need_context()?;
+        current_context()?;
         // SAFETY: `task` has four arguments and `replay` one, all of 64 bits.
         let arguments = unsafe { std::slice::from_raw_parts(arguments, if function == TASK { 4 } else { 1 }) };
         // SAFETY: the tests pass words from `cuMemHostAlloc`, which are never freed.
@@ -129,9 +121,8 @@ export! {
         give(address, vec![0; bytes.div_ceil(8)].leak().as_mut_ptr())
     }
     fn cuMemAlloc_v2(address: &mut usize, _: usize) {
-        need_context()?;
         let mut device = device();
-        device.unsafe_call()?;
+        device.unsafe_call(current_context()?)?;
         give(address, device.new_handle())
     }
     fn cuPointerGetAttribute(value: &mut u64, _: u32, address: u64) { give(value, address) }
@@ -141,24 +132,14 @@ export! {
         device.submit(stream, Op::Kernel { run_time: Duration::ZERO, gate: None, effect: Effect::None })
     }
 
-    fn cuStreamCreate(stream: &mut usize, _: u32) {
-        need_context()?;
-        let mut device = device();
-        *stream = device.new_handle();
-        device.streams.insert(*stream, Default::default());
-        Ok(())
-    }
+    fn cuStreamCreate(stream: &mut usize, _: u32) { give(stream, device().new_stream()?) }
     fn cuStreamDestroy_v2(stream: usize) {
         device().streams.remove(&stream).map(drop).ok_or(device::INVALID_HANDLE)
     }
     fn cuStreamGetCtx(stream: usize, context: &mut usize) {
-        if stream < 3 { need_context()? }
-        give(context, CONTEXT)
+        give(context, device().stream(stream)?.context)
     }
-    fn cuStreamQuery(stream: usize) {
-        if stream < 3 { need_context()? }
-        device().query_stream(stream)
-    }
+    fn cuStreamQuery(stream: usize) { device().query_stream(stream) }
     fn cuStreamSynchronize(stream: usize) { wait_for(|device| device.query_stream(stream)) }
     fn cuStreamWaitEvent(stream: usize, event: usize, _: u32) {
         let mut device = device();
@@ -177,22 +158,15 @@ export! {
     }
 
     fn cuEventCreate(event: &mut usize, _: u32) {
-        need_context()?;
-        let mut device = device();
+        let (context, mut device) = (current_context()?, device());
         *event = device.new_handle();
-        device.events.insert(*event, Default::default());
+        device.events.insert(*event, device::Event { context, ..Default::default() });
         Ok(())
     }
     fn cuEventDestroy_v2(event: usize) {
         device().events.remove(&event).map(drop).ok_or(device::INVALID_HANDLE)
     }
-    fn cuEventRecord(event: usize, stream: usize) {
-        let mut device = device();
-        let state = device.events.get_mut(&event).ok_or(device::INVALID_HANDLE)?;
-        let serial = state.serial + 1;
-        *state = device::Event { serial, pending: true, time: None };
-        device.submit(stream, Op::Record { event, serial })
-    }
+    fn cuEventRecord(event: usize, stream: usize) { device().record(event, stream) }
     fn cuEventQuery(event: usize) { device().query_event(event) }
     fn cuEventSynchronize(event: usize) { wait_for(|device| device.query_event(event)) }
     fn cuEventElapsedTime(millis: &mut f32, start: usize, end: usize) {
@@ -202,9 +176,6 @@ export! {
     }
 
     // Not CUDA's: what tests can ask of the stand-in alone.
-    fn standin_live_handles(count: &mut u64) {
-        let device = device();
-        give(count, (device.events.len() + device.streams.range(3..).count()) as u64)
-    }
+    fn standin_live_handles(count: &mut u64) { give(count, device().live_handles() as u64) }
     fn standin_memsets(count: &mut u64) { give(count, device().memsets) }
 }

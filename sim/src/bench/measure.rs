@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use gpunap::Error;
-use hdrhistogram::Histogram;
+use gpunap::{Error, Stats, Waiter};
 use serde::Serialize;
 
-use super::strategy::Waiting;
+use super::loops::{self, Loop, Overheads, Totals};
 use super::{Rig, Strategy};
 use crate::workload::Row;
-use crate::{Workload, duration, micros};
+use crate::{Workload, micros};
 
 /// The host's state drifts over seconds, so the strategies take turns this many times.
 const ROUNDS: usize = 5;
@@ -32,12 +31,23 @@ pub struct Plan {
     pub time_limit: Option<Duration>,
     /// Whether to launch the kernels. Without them, every wait finds the stream idle.
     pub launches: bool,
+    /// The number of launches in flight, under the strategies that [can](Strategy::can_go_deep).
+    pub depth: usize,
+    /// The number of streams. With several, the depth is 1.
+    pub streams: usize,
 }
 
 impl Plan {
     /// Replays a whole workload under these strategies.
     pub fn new(strategies: Vec<Strategy>) -> Self {
-        Self { strategies, target_latency: None, time_limit: None, launches: true }
+        Self {
+            strategies,
+            target_latency: None,
+            time_limit: None,
+            launches: true,
+            depth: 1,
+            streams: 1,
+        }
     }
 }
 
@@ -67,6 +77,12 @@ pub struct Figures {
     pub overhead_us: f64,
     /// The number of iterations measured.
     pub iterations: u64,
+    /// The rate of iterations, over all streams.
+    pub kernels_per_second: f64,
+    /// The number of launches in flight.
+    pub depth: usize,
+    /// The number of streams.
+    pub streams: usize,
     /// The mean latency by gpunap's own statistics, warm-up included.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated_latency_us: Option<f64>,
@@ -79,97 +95,42 @@ fn as_text<S: serde::Serializer>(strategy: &Strategy, to: S) -> Result<S::Ok, S:
     to.collect_str(strategy)
 }
 
-/// Sums over some iterations.
-#[derive(Clone, Copy, Default)]
-struct Totals {
-    iterations: f64,
-    wall: f64,
-    kernel: f64,
-    cpu: f64,
-}
-
-impl Totals {
-    fn overhead(&self) -> f64 {
-        (self.wall - self.kernel) / self.iterations
-    }
-
-    fn cpu(&self) -> f64 {
-        self.cpu / self.iterations
-    }
-}
-
-struct Entrant {
+struct Entrant<R> {
     strategy: Strategy,
-    waiting: Waiting,
+    looping: Box<dyn Loop<R>>,
     rounds: Vec<Totals>,
-    /// Iteration time less kernel time, in nanoseconds.
-    overheads: Histogram<u64>,
+    overheads: Overheads,
 }
 
-impl Entrant {
-    /// An iteration runs from the return of one launch to the return of the next, so that each
-    /// strategy pays for the cold launch that it causes, and not for its predecessor's.
-    fn run(
-        &mut self,
-        rig: &mut impl Rig,
-        rows: &[Row],
-        plan: &Plan,
-        limit: f64,
-    ) -> Result<(), Error> {
-        let launch = |rig: &mut _, row: Option<&Row>| match plan.launches {
-            true => Rig::launch(rig, duration(row.map_or(0.0, |row| row.micros))),
-            false => Ok(()),
-        };
-        launch(rig, rows.first())?;
-        let (cpu, mut last) = (rig.cpu_time(), rig.now());
-        let mut totals = Totals::default();
-        for (index, &row) in rows.iter().enumerate() {
-            self.waiting.wait(row, rig)?;
-            let next = rows.get(index + 1).filter(|_| totals.wall + row.micros < limit);
-            launch(rig, next)?;
-            let now = rig.now();
-            let wall = micros(now.saturating_sub(std::mem::replace(&mut last, now)));
-            self.overheads.saturating_record(((wall - row.micros) * 1e3) as u64);
-            totals.iterations += 1.0;
-            totals.wall += wall;
-            totals.kernel += row.micros;
-            if next.is_none() {
-                break;
-            }
-        }
-        totals.cpu = micros(rig.cpu_time().saturating_sub(cpu));
-        self.rounds.push(totals);
-        rig.synchronize()
-    }
-
+impl<R> Entrant<R> {
     fn totals(&self) -> Totals {
-        self.rounds.iter().fold(Totals::default(), |sum, round| Totals {
-            iterations: sum.iterations + round.iterations,
-            wall: sum.wall + round.wall,
-            kernel: sum.kernel + round.kernel,
-            cpu: sum.cpu + round.cpu,
-        })
+        self.rounds.iter().fold(Totals::default(), |sum, &round| sum + round)
     }
 
-    fn figures(&self, workload: &Workload, spin: &Entrant) -> Figures {
+    fn figures(&self, workload: &Workload, plan: &Plan, spin: &Self) -> Figures {
         let (totals, zero) = (self.totals(), spin.totals().overhead());
         let latency_us = totals.overhead() - zero;
         let paired = self.rounds.iter().zip(&spin.rounds);
-        let own_view = self.waiting.own_view();
+        let stats = self.looping.waiter().map(Waiter::stats);
+        let own = stats.as_ref().map(Stats::total);
+        let elapsed = totals.elapsed.max(f64::MIN_POSITIVE);
         Figures {
             workload: workload.name.clone(),
             strategy: self.strategy,
             latency_us,
-            latency_p99_us: self.overheads.value_at_quantile(0.99) as f64 / 1e3 - zero,
+            latency_p99_us: self.overheads.p99() - zero,
             cpu_us: totals.cpu(),
-            cpu_percent: 100.0 * totals.cpu / totals.wall.max(f64::MIN_POSITIVE),
+            cpu_percent: 100.0 * totals.cpu / elapsed,
             cost_us: totals.cpu() + PRICE * latency_us.max(0.0),
             latency_spread_us: spread(paired.map(|(own, spin)| own.overhead() - spin.overhead())),
             cpu_spread_us: spread(self.rounds.iter().map(Totals::cpu)),
             overhead_us: totals.overhead(),
             iterations: totals.iterations as u64,
-            estimated_latency_us: own_view.map(|view| view.0),
-            blocked_share: own_view.map(|view| view.1),
+            kernels_per_second: 1e6 * totals.throughput / elapsed,
+            depth: if self.strategy == Strategy::Spin { 1 } else { plan.depth },
+            streams: plan.streams,
+            estimated_latency_us: own.map(|own| micros(own.latency().mean())),
+            blocked_share: own.map(|own| own.blocked() as f64 / own.waits().max(1) as f64),
         }
     }
 }
@@ -190,55 +151,64 @@ fn within(rows: &[Row], limit: f64, time: impl Fn(&Row) -> f64) -> &[Row] {
     &rows[..fit.count().max(1).min(rows.len())]
 }
 
-/// Measures each strategy on the workload, with `spin` first. `progress` is told the share done.
-///
-/// # Errors
-/// A target latency out of range, or any error of the rig.
-pub fn measure(
-    rig: &mut impl Rig,
-    workload: &Workload,
-    plan: &Plan,
-    mut progress: impl FnMut(f64),
-) -> Result<Vec<Figures>, Error> {
-    let all = workload.rows.as_slice();
-    if all.is_empty() {
-        return Ok(Vec::new());
+/// The rows and the time limit of the warm-up, and then of each round.
+fn stretches<'a>(all: &'a [Row], plan: &Plan) -> Vec<(&'a [Row], f64)> {
+    let limit = plan.time_limit.map_or(f64::INFINITY, micros);
+    let kernel_time = |rows: &[Row]| rows.iter().map(|row| row.micros + 200.0).sum::<f64>();
+    if plan.streams > 1 {
+        let limit = if limit.is_finite() { limit } else { kernel_time(all) / plan.streams as f64 };
+        let rounds = [(all, limit / ROUNDS as f64); ROUNDS];
+        return [(all, WARM_UP_MICROS)].into_iter().chain(rounds).collect();
     }
     let warm_up = within(&all[..all.len().min(WARM_UP_WAITS)], WARM_UP_MICROS, |row| row.micros);
     // A workload that the warm-up uses up is played again.
     let rest = if warm_up.len() < all.len() { &all[warm_up.len()..] } else { all };
     // The allowance for latency lets all but the worst strategies get through the same rows.
-    let limit = plan.time_limit.map_or(f64::INFINITY, micros);
     let rows = within(rest, limit, |row| 1.1 * row.micros + 200.0);
+    let rounds = ROUNDS.min(rows.len());
+    let round = |round: usize| {
+        let part = &rows[rows.len() * round / rounds..rows.len() * (round + 1) / rounds];
+        (part, limit * kernel_time(part) / kernel_time(rows))
+    };
+    [(warm_up, f64::INFINITY)].into_iter().chain((0..rounds).map(round)).collect()
+}
 
-    let mut entrants: Vec<Entrant> = Vec::new();
+/// Measures each strategy on the workload, with `spin` first. `progress` is told the share done.
+///
+/// # Errors
+/// A target latency or a depth out of range, or any error of the rig.
+pub fn measure<R: Rig>(
+    rig: &mut R,
+    workload: &Workload,
+    plan: &Plan,
+    mut progress: impl FnMut(f64),
+) -> Result<Vec<Figures>, Error> {
+    if workload.rows.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut entrants: Vec<Entrant<R>> = Vec::new();
     for &strategy in [Strategy::Spin].iter().chain(&plan.strategies) {
         if entrants.iter().all(|entrant| entrant.strategy != strategy) {
-            let waiting = Waiting::new(strategy, plan.target_latency, rig)?;
-            let overheads = Histogram::new_with_max(3_600_000_000_000, 3).expect("valid constants");
-            entrants.push(Entrant { strategy, waiting, rounds: Vec::new(), overheads });
+            let (looping, overheads) = (loops::new(strategy, plan, rig)?, Overheads::default());
+            entrants.push(Entrant { strategy, looping, rounds: Vec::new(), overheads });
         }
     }
-    let (count, rounds) = (entrants.len(), ROUNDS.min(rows.len()));
-    let mut turns = 0.0;
-    let mut turn_done = || {
-        turns += 1.0;
-        progress(turns / (count * (rounds + 1)) as f64);
-    };
-    for entrant in &mut entrants {
-        entrant.run(rig, warm_up, plan, f64::INFINITY)?;
-        entrant.rounds.clear();
-        entrant.overheads.reset();
-        turn_done();
-    }
-    let kernel_time = |rows: &[Row]| rows.iter().map(|row| row.micros + 200.0).sum::<f64>();
-    for round in 0..rounds {
-        let part = &rows[rows.len() * round / rounds..rows.len() * (round + 1) / rounds];
-        let limit = limit * kernel_time(part) / kernel_time(rows);
+    let (count, stretches) = (entrants.len(), stretches(&workload.rows, plan));
+    for (stretch, &(rows, limit)) in stretches.iter().enumerate() {
         for turn in 0..count {
-            entrants[(round + turn) % count].run(rig, part, plan, limit)?;
-            turn_done();
+            let entrant = &mut entrants[(stretch.saturating_sub(1) + turn) % count];
+            if stretch == 0 {
+                entrant.looping.run(rig, rows, limit, &mut Overheads::default())?;
+            } else {
+                entrant.rounds.push(entrant.looping.run(
+                    rig,
+                    rows,
+                    limit,
+                    &mut entrant.overheads,
+                )?);
+            }
+            progress((stretch * count + turn + 1) as f64 / (stretches.len() * count) as f64);
         }
     }
-    Ok(entrants.iter().map(|entrant| entrant.figures(workload, &entrants[0])).collect())
+    Ok(entrants.iter().map(|entrant| entrant.figures(workload, plan, &entrants[0])).collect())
 }

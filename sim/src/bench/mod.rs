@@ -3,6 +3,7 @@
 //! This module serves the command-line tool and the tests. It is not part of the stable interface.
 
 mod calibrate;
+mod loops;
 mod measure;
 mod peers;
 mod rig;

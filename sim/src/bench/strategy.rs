@@ -8,8 +8,8 @@ use gpunap::{Error, WaitOptions, Waiter};
 
 use super::Rig;
 use super::peers::{CudaMiner, John, PerKey, Reactor, SilentArmy};
+use crate::duration;
 use crate::workload::Row;
-use crate::{duration, micros};
 
 /// A way of waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,9 +34,13 @@ pub enum Strategy {
     Gpunap,
     /// gpunap with this target latency.
     GpunapAt(Duration),
+    /// Spinning at the plan's depth, where [`Spin`](Self::Spin) stays at depth 1.
+    SpinDeep,
+    /// A thread and a waiter for each stream, where [`Gpunap`](Self::Gpunap) is one set.
+    GpunapThreads,
 }
 
-const NAMES: [(&str, Strategy); 9] = [
+const NAMES: [(&str, Strategy); 11] = [
     ("spin", Strategy::Spin),
     ("block", Strategy::Block),
     ("poll100", Strategy::Poll100),
@@ -46,17 +50,46 @@ const NAMES: [(&str, Strategy); 9] = [
     ("silentarmy", Strategy::SilentArmy),
     ("oracle", Strategy::Oracle),
     ("gpunap", Strategy::Gpunap),
+    ("spin-deep", Strategy::SpinDeep),
+    ("gpunap-threads", Strategy::GpunapThreads),
 ];
 
 impl Strategy {
-    /// Every strategy that has a plain name.
+    /// Every strategy that has a plain name, for one launch at a time on one stream.
     pub fn all() -> Vec<Self> {
-        NAMES.map(|(_, strategy)| strategy).into()
+        NAMES
+            .iter()
+            .map(|named| named.1)
+            .take_while(|&strategy| strategy != Self::SpinDeep)
+            .collect()
+    }
+
+    /// Whether it has a form for several launches in flight. The peers' predictions do not.
+    pub fn can_go_deep(self) -> bool {
+        matches!(
+            self,
+            Self::Spin
+                | Self::SpinDeep
+                | Self::Block
+                | Self::Poll100
+                | Self::Gpunap
+                | Self::GpunapAt(_)
+        )
+    }
+
+    /// The waiter of one of gpunap's strategies, given the plan's target.
+    pub(super) fn waiter(self, target: Option<Duration>, rig: &impl Rig) -> Result<Waiter, Error> {
+        match (self, target) {
+            (Self::Oracle, _) => rig.waiter().sleep_fraction(1.0),
+            (Self::GpunapAt(target), _) | (_, Some(target)) => rig.waiter().target_latency(target),
+            (_, None) => rig.waiter(),
+        }
+        .build()
     }
 
     /// Whether this is a way of waiting that exists without gpunap.
     pub fn is_peer(self) -> bool {
-        !matches!(self, Self::Oracle | Self::Gpunap | Self::GpunapAt(_))
+        !matches!(self, Self::Oracle | Self::Gpunap | Self::GpunapAt(_) | Self::GpunapThreads)
     }
 }
 
@@ -115,27 +148,21 @@ impl Waiting {
         target: Option<Duration>,
         rig: &impl Rig,
     ) -> Result<Self, Error> {
-        let gpunap = |target: Option<Duration>, is_oracle: bool| {
-            let mut builder = rig.waiter();
-            if let Some(target) = target {
-                builder = builder.target_latency(target);
-            }
-            if is_oracle {
-                builder = builder.sleep_fraction(1.0);
-            }
-            Ok(Self::Gpunap { waiter: Box::new(builder.build()?), is_oracle })
-        };
         match strategy {
-            Strategy::Spin => Ok(Self::Spin),
+            Strategy::Spin | Strategy::SpinDeep => Ok(Self::Spin),
             Strategy::Block => Ok(Self::Block),
             Strategy::Poll100 => Ok(Self::Poll100),
             Strategy::CudaMiner => Ok(Self::CudaMiner(PerKey::default())),
             Strategy::John => Ok(Self::John(PerKey::default())),
             Strategy::Reactor => Ok(Self::Reactor(PerKey::default())),
             Strategy::SilentArmy => Ok(Self::SilentArmy(PerKey::default())),
-            Strategy::Oracle => gpunap(None, true),
-            Strategy::Gpunap => gpunap(target, false),
-            Strategy::GpunapAt(target) => gpunap(Some(target), false),
+            Strategy::Oracle
+            | Strategy::Gpunap
+            | Strategy::GpunapAt(_)
+            | Strategy::GpunapThreads => Ok(Self::Gpunap {
+                waiter: Box::new(strategy.waiter(target, rig)?),
+                is_oracle: strategy == Strategy::Oracle,
+            }),
         }
     }
 
@@ -161,11 +188,7 @@ impl Waiting {
         }
     }
 
-    /// gpunap's own estimate of its mean latency, and the share of waits that it blocked in.
-    pub fn own_view(&self) -> Option<(f64, f64)> {
-        let Self::Gpunap { waiter, .. } = self else { return None };
-        let stats = waiter.stats();
-        let total = stats.total();
-        Some((micros(total.latency().mean()), total.blocked() as f64 / total.waits().max(1) as f64))
+    pub fn waiter(&self) -> Option<&Waiter> {
+        if let Self::Gpunap { waiter, .. } = self { Some(waiter) } else { None }
     }
 }

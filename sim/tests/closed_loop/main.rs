@@ -1,9 +1,12 @@
 //! The real wait loop against the simulator, in virtual time.
 
+mod future;
 mod hosts;
 mod interruption;
+mod pipeline;
 mod properties;
 mod schedule;
+mod set;
 mod shapes;
 mod targets;
 
@@ -43,8 +46,18 @@ fn traces() -> Vec<Workload> {
 
 /// The benchmark's figures for these strategies, in their order.
 fn bench<const N: usize>(host: &Host, work: &Workload, strategies: [Strategy; N]) -> [Figures; N] {
-    let mut rig = SimRig::new(host.clone(), 1);
-    let rows = measure(&mut rig, work, &Plan::new(strategies.into()), |_| {}).unwrap();
+    bench_with(host, work, strategies, |_| {})
+}
+
+fn bench_with<const N: usize>(
+    host: &Host,
+    work: &Workload,
+    strategies: [Strategy; N],
+    change: impl FnOnce(&mut Plan),
+) -> [Figures; N] {
+    let mut plan = Plan::new(strategies.into());
+    change(&mut plan);
+    let rows = measure(&mut SimRig::new(host.clone(), 1), work, &plan, |_| {}).unwrap();
     strategies.map(|strategy| rows.iter().find(|row| row.strategy == strategy).unwrap().clone())
 }
 

@@ -6,7 +6,7 @@ use cudarc::driver::{
     CudaContext, CudaFunction, CudaStream, LaunchConfig, PushKernelArg, result, sys,
 };
 use cudarc::nvrtc::Ptx;
-use gpunap::{Builder, Canceller, Error, WaitOptions, Waiter};
+use gpunap::{Builder, Canceller, Waitable, Waiter};
 
 use crate::Backend;
 
@@ -53,14 +53,6 @@ impl Cuda {
         // SAFETY: these are the kernel's four arguments, and a bad `out` faults only the device.
         unsafe { launch.launch(one) }.unwrap();
     }
-
-    pub fn launched(&self) -> u32 {
-        self.launched.load(SeqCst)
-    }
-
-    pub fn finished(&self) -> u32 {
-        self.finished.load(SeqCst)
-    }
 }
 
 /// A failed test must not leave a kernel running, which unloading the module would wait for.
@@ -92,12 +84,24 @@ impl Backend for Cuda {
         self.gate.store(1, SeqCst);
     }
 
-    fn is_finished(&self) -> bool {
-        self.finished() == self.launched()
+    fn launched(&self) -> u32 {
+        self.launched.load(SeqCst)
     }
 
-    fn wait_with(&self, waiter: &mut Waiter, options: WaitOptions<'_>) -> Result<(), Error> {
-        waiter.wait_with(&self.stream, options)
+    fn finished(&self) -> u32 {
+        self.finished.load(SeqCst)
+    }
+
+    fn stream(&self) -> impl Waitable + Send {
+        &self.stream
+    }
+
+    fn neighbour(&self) -> Self {
+        let next = self.stream.context().ordinal() + 1;
+        let has_next = next < CudaContext::device_count().unwrap() as usize;
+        let context =
+            if has_next { CudaContext::new(next) } else { CudaContext::new_non_primary(0, 0) };
+        Self::on(context.unwrap().new_stream().unwrap())
     }
 
     fn cancel_after(&self, delay: Duration, canceller: Canceller) {

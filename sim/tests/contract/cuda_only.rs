@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaStream, result};
-use gpunap::{Canceller, Clock, Error, RawHandle, SystemClock, WaitOptions, Waiter};
+use gpunap::{Canceller, Clock, Error, Pipeline, RawHandle, Set, SystemClock, WaitOptions, Waiter};
 use gpunap_standin::{in_own_process, uses_real_gpu};
 
 use crate::cuda::Cuda;
+use crate::future::block_on;
 use crate::{Backend, MS};
 
 const GLOBAL: CUstreamCaptureMode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
@@ -28,6 +29,22 @@ fn wait_in_every_way(device: &Cuda, waiter: &mut Waiter) {
         let marked = WaitOptions::new().launched(waiter.mark());
         device.wait_with(waiter, if wait % 2 == 0 { marked } else { WaitOptions::new() }).unwrap();
         assert!(device.is_finished());
+    }
+}
+
+/// A pipeline, a set and a future, each used and then dropped with work in flight.
+fn hold_in_every_way(device: &Cuda) {
+    let mut pipeline = Pipeline::new(Waiter::new(), [(); 2]).unwrap();
+    let (mut set, mut waiter) = (Set::new(Waiter::new()), Waiter::new());
+    for _ in 0..5 {
+        let slot = pipeline.next_slot().unwrap();
+        assert!(set.wait_all().unwrap().iter().all(|finished| finished.result.is_ok()));
+        block_on(waiter.wait_async(&device.stream)).unwrap();
+        device.launch(2 * MS);
+        slot.launched(&device.stream).unwrap();
+        set.insert(device.stream.clone(), ());
+        set.insert(device.stream.record_event(None).unwrap(), ());
+        drop(waiter.wait_async(&device.stream));
     }
 }
 
@@ -94,6 +111,28 @@ fn both_default_streams_can_be_waited_for() {
 }
 
 #[test]
+fn a_future_for_the_per_thread_stream_is_right_on_another_thread() {
+    in_own_process(|| {
+        let device = Cuda::on(CudaContext::new(0).unwrap().per_thread_stream());
+        let mut waiter = Waiter::new();
+        device.launch_held();
+        let here = waiter.wait_async_with(&device.stream, WaitOptions::new().timeout(20 * MS));
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                assert!(matches!(block_on(here), Err(Error::TimedOut { .. })));
+                // The same handle is an idle stream on this thread.
+                Waiter::new().wait(&device.stream).unwrap();
+            });
+        });
+        device.release();
+        device.launch(20 * MS);
+        let here = waiter.wait_async(&device.stream);
+        std::thread::scope(|scope| drop(scope.spawn(|| block_on(here).unwrap())));
+        assert!(device.is_finished());
+    });
+}
+
+#[test]
 fn a_capturing_stream_is_refused_with_its_capture_intact() {
     in_own_process(|| {
         let device = Cuda::new();
@@ -104,6 +143,12 @@ fn a_capturing_stream_is_refused_with_its_capture_intact() {
             device.launch(MS);
             assert!(matches!(device.wait(&mut waiter), Err(Error::Capturing)));
             assert!(matches!(waiter.wait(raw), Err(Error::Capturing)));
+            assert!(matches!(block_on(waiter.wait_async(raw)), Err(Error::Capturing)));
+            let mut pipeline = Pipeline::new(Waiter::new(), [()]).unwrap();
+            assert!(matches!(pipeline.next_slot().unwrap().launched(raw), Err(Error::Capturing)));
+            let mut set = Set::new(Waiter::new());
+            set.insert(raw, ());
+            assert!(matches!(set.wait_any().unwrap().unwrap().result, Err(Error::Capturing)));
         }));
     });
 }
@@ -117,6 +162,7 @@ fn waiting_leaves_another_threads_capture_intact_where_synchronizing_does_not() 
             capture_survives(&captured.stream, elsewhere)
         };
         assert!(survives(&|| wait_in_every_way(&device, &mut Waiter::new())));
+        assert!(survives(&|| hold_in_every_way(&device)));
         assert!(!survives(&|| assert!(device.stream.synchronize().is_err())));
     });
 }
@@ -241,6 +287,7 @@ fn the_warm_up_has_a_switch_and_a_dropped_waiter_frees_its_handles() {
             assert_eq!(standin_count(c"standin_memsets") > 0, on);
             assert!(standin_count(c"standin_live_handles") > handles);
         }
+        hold_in_every_way(&device);
         assert_eq!(standin_count(c"standin_live_handles"), handles);
     });
 }

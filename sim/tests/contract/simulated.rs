@@ -1,19 +1,24 @@
+use std::sync::Mutex;
 use std::time::Duration;
 
-use gpunap::{Builder, Canceller, Error, WaitOptions, Waiter};
-use gpunap_sim::{Sim, Stream};
+use gpunap::{Builder, Canceller, Completion, Waitable};
+use gpunap_sim::{Event, Sim, Stream};
 
 use crate::Backend;
 
 pub struct Simulated {
     sim: Sim,
     stream: Stream,
+    launches: Mutex<Vec<Event>>,
 }
 
 impl Simulated {
     pub fn new() -> Self {
-        let sim = Sim::new(1);
-        Self { stream: sim.stream(), sim }
+        Self::on(Sim::new(1))
+    }
+
+    fn on(sim: Sim) -> Self {
+        Self { stream: sim.stream(), sim, launches: Mutex::default() }
     }
 }
 
@@ -22,8 +27,17 @@ impl Backend for Simulated {
         self.sim.waiter()
     }
 
+    fn stream(&self) -> impl Waitable + Send {
+        &self.stream
+    }
+
+    fn neighbour(&self) -> Self {
+        Self::on(self.sim.clone())
+    }
+
     fn launch(&self, run_time: Duration) {
         self.stream.launch(run_time);
+        self.launches.lock().unwrap().push(self.stream.record());
     }
 
     fn launch_fault(&self, run_time: Duration) {
@@ -32,18 +46,23 @@ impl Backend for Simulated {
 
     fn launch_held(&self) {
         self.stream.hang();
+        self.launch(Duration::ZERO);
     }
 
     fn release(&self) {
         self.stream.release();
     }
 
-    fn is_finished(&self) -> bool {
-        self.stream.query().unwrap()
+    fn launched(&self) -> u32 {
+        self.launches.lock().unwrap().len() as u32
     }
 
-    fn wait_with(&self, waiter: &mut Waiter, options: WaitOptions<'_>) -> Result<(), Error> {
-        waiter.wait_with(&self.stream, options)
+    fn finished(&self) -> u32 {
+        let mut launches = self.launches.lock().unwrap();
+        launches
+            .iter_mut()
+            .rposition(|launch| launch.poll().unwrap())
+            .map_or(0, |last| last as u32 + 1)
     }
 
     fn cancel_after(&self, delay: Duration, canceller: Canceller) {

@@ -1,5 +1,7 @@
 //! One wait in progress: it is asked for each step, and told what came of it.
 
+mod shared;
+
 use std::ops::AddAssign;
 
 use super::Settings;
@@ -8,6 +10,8 @@ use super::handover::{self, Habit, Verdict};
 use super::host::{Host, MAX_TICK};
 use super::schedule::{MIN_SPIN, Move, Pace, Schedule, Terms};
 use super::turnaround::Turnaround;
+
+pub(crate) use shared::{Appointment, Rest};
 
 /// How far past a timeout a sleep may wake on a bad day. With a coarser timer than that, the last
 /// stretch is spun.
@@ -23,6 +27,18 @@ const OVERRUN: f64 = 0.97;
 /// Half of the CPU that blocking costs is spent on a thread of the driver's, where it cannot be
 /// told from the rest of the program's, and part of the other half on the launch.
 const BLOCK_CPU_FACTOR: f64 = 2.5;
+
+/// With slack, a wait aims to use up this share of it on average. More saves next to no CPU, and
+/// lets the odd late wake-up run the device dry.
+const SLACK_USED: f64 = 0.1;
+
+/// The price at which the schedule tolerates that much lateness.
+fn price_with_slack(slack: f64, host: &Host) -> Option<f64> {
+    (slack > 0.0).then(|| {
+        let sleep = host.sleep_cost(slack, 0);
+        sleep.cpu / (SLACK_USED * (slack - sleep.very_late).max(0.0))
+    })
+}
 
 /// What the wait loop should do before it polls again.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,9 +57,19 @@ pub(crate) struct Start {
     pub now: f64,
     pub deadline: f64,
     pub expected: Option<f64>,
+    /// How long the device has other work for, after this.
+    pub slack: f64,
     pub may_time: bool,
     pub may_block: bool,
     pub may_warm: bool,
+}
+
+impl Start {
+    /// A wait that only polls and sleeps.
+    pub fn new(origin: f64, now: f64, deadline: f64) -> Self {
+        let (may_time, may_block, may_warm) = (false, false, false);
+        Self { origin, now, deadline, expected: None, slack: 0.0, may_time, may_block, may_warm }
+    }
 }
 
 /// How waits spent their time.
@@ -75,6 +101,8 @@ pub(crate) struct Outcome {
     pub(super) timed_end: Option<f64>,
     pub(super) expected: Option<f64>,
     pub(super) predicted: f64,
+    pub(super) slack: f64,
+    pub(super) price: f64,
     pub(super) block: Option<Block>,
     pub(super) cpu: f64,
     pub(super) pace: Pace,
@@ -96,10 +124,24 @@ impl Outcome {
     }
 }
 
+/// What has been learned, as a run sees it. It is lent for each step, since runs can overlap.
+pub(crate) struct Scene<'a> {
+    pub(super) curve: &'a Curve,
+    pub(super) host: &'a mut Host,
+}
+
+impl Scene<'_> {
+    pub fn wants_cpu_time(&self, length: f64) -> bool {
+        self.host.wants_cpu_time(length)
+    }
+
+    fn schedule(&self, terms: Terms) -> Schedule<'_> {
+        Schedule { curve: self.curve, host: self.host, terms }
+    }
+}
+
 /// Its methods take the clock's times, and it keeps times that count from the origin.
-pub(crate) struct Run<'a> {
-    curve: &'a Curve,
-    host: &'a mut Host,
+pub(crate) struct Run {
     terms: Terms,
     pace: Pace,
     began: f64,
@@ -116,27 +158,34 @@ pub(crate) struct Run<'a> {
     outcome: Outcome,
 }
 
-impl<'a> Run<'a> {
+impl Run {
     pub(super) fn new(
         settings: &Settings,
         price: f64,
-        curve: &'a Curve,
-        host: &'a mut Host,
+        scene: &Scene<'_>,
         turnaround: &mut Turnaround,
         habit: Habit,
         start: Start,
     ) -> Self {
+        let (curve, host) = (scene.curve, &*scene.host);
         let began = start.now - start.origin;
         let now = curve.at(began);
         let predicted = curve.when_ended(now, 0.5).time;
         let remaining = predicted - began;
 
-        let terms = Terms {
-            price,
-            max_sleep: settings.max_latency,
-            first_wake: settings.sleep_fraction * predicted,
-            chill: turnaround.cost_of_going_cold(remaining, price, host),
-            may_warm: settings.warm_up && start.may_warm,
+        let max_sleep = settings.max_latency;
+        let terms = match price_with_slack(start.slack, host).filter(|&cheaper| cheaper < price) {
+            // The slack also covers waking cold, and leaves no reason to arrive early.
+            Some(price) => {
+                Terms { price, max_sleep, first_wake: f64::INFINITY, chill: 0.0, may_warm: false }
+            }
+            None => Terms {
+                price,
+                max_sleep,
+                first_wake: settings.sleep_fraction * predicted,
+                chill: turnaround.cost_of_going_cold(remaining, price, host),
+                may_warm: settings.warm_up && start.may_warm,
+            },
         };
         let pace = Pace { drowsy: host.drowsy(), ..Pace::default() };
 
@@ -150,8 +199,6 @@ impl<'a> Run<'a> {
         let Start { origin, expected, .. } = start;
         let wants_test_sleep = host.wants_test_sleep() && start.deadline - start.now > MAX_TICK;
         Self {
-            curve,
-            host,
             terms,
             pace,
             began,
@@ -167,6 +214,8 @@ impl<'a> Run<'a> {
                 origin,
                 expected,
                 predicted,
+                slack: start.slack,
+                price: terms.price,
                 miss: began,
                 hit: began,
                 ..Outcome::default()
@@ -175,7 +224,7 @@ impl<'a> Run<'a> {
     }
 
     /// What to do before the next poll.
-    pub fn next(&mut self, now: f64) -> Step {
+    pub fn next(&mut self, scene: &Scene<'_>, now: f64) -> Step {
         let now = (now - self.outcome.origin).max(self.outcome.miss);
         let holds = match self.current {
             Move::Sleep { again_until, .. } => now < again_until && self.pace.drowsy == 0,
@@ -187,8 +236,8 @@ impl<'a> Run<'a> {
             Move::LastNap { .. } | Move::Warm => false,
         };
         if !holds && now < self.deadline {
-            let schedule = Schedule { curve: self.curve, host: self.host, terms: self.terms };
-            let now = self.curve.at(now);
+            let schedule = scene.schedule(self.terms);
+            let now = scene.curve.at(now);
             if self.wants_timer {
                 return Step::StartTimer;
             } else if std::mem::take(&mut self.wants_test_sleep) {
@@ -200,7 +249,7 @@ impl<'a> Run<'a> {
                     handover::review(&schedule, now, self.pace)
                 };
                 match verdict {
-                    Verdict::Block if self.is_timed() || !self.host.wants_timed_block() => {
+                    Verdict::Block if self.is_timed() || !scene.host.wants_timed_block() => {
                         return Step::Block;
                     }
                     Verdict::Block => return Step::StartTimer,
@@ -240,20 +289,23 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub fn wants_cpu_time(&self, length: f64) -> bool {
-        self.host.wants_cpu_time(length)
-    }
-
     /// Notes a sleep that ended `lasted` after it was decided on, of which `asleep` was spent so.
-    pub fn slept(&mut self, length: f64, lasted: f64, asleep: f64, cpu: Option<f64>) {
-        self.outcome.cpu += self.host.slept(length, lasted, cpu, self.terms.price);
+    pub fn slept(
+        &mut self,
+        scene: &mut Scene<'_>,
+        length: f64,
+        lasted: f64,
+        asleep: f64,
+        cpu: Option<f64>,
+    ) {
+        self.outcome.cpu += scene.host.slept(length, lasted, cpu, self.terms.price);
         self.activity.asleep += asleep.max(0.0);
         self.pace.slept(length);
-        self.pace.drowsy = self.host.drowsy();
+        self.pace.drowsy = scene.host.drowsy();
     }
 
-    pub fn warmed(&mut self, took: f64) {
-        self.host.warmed(self.pace.cold_for, took);
+    pub fn warmed(&mut self, scene: &mut Scene<'_>, took: f64) {
+        scene.host.warmed(self.pace.cold_for, took);
         self.pace.cold_for = 0.0;
     }
 
@@ -264,6 +316,10 @@ impl<'a> Run<'a> {
         if at.is_none() {
             self.review_at = f64::INFINITY;
         }
+    }
+
+    pub(super) fn is_expected(&self) -> bool {
+        self.outcome.expected.is_some()
     }
 
     pub fn is_timed(&self) -> bool {
@@ -296,8 +352,8 @@ impl<'a> Run<'a> {
         self.pace.slept(lasted);
     }
 
-    pub fn end(&mut self, now: f64) -> (Activity, Outcome) {
-        let lasted = now - self.outcome.origin - self.began;
+    /// Ends a run on which the thread has spent `lasted`, asleep or awake.
+    pub fn end(&mut self, lasted: f64) -> (Activity, Outcome) {
         self.activity.awake = (lasted - self.activity.asleep).max(0.0);
         self.outcome.cpu += self.activity.awake;
         self.outcome.pace = self.pace;

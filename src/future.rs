@@ -1,0 +1,184 @@
+//! The wait as a future.
+//!
+//! It only polls and sleeps. Warming up and blocking would hold the worker, and a spin yields to the
+//! runtime between any two polls.
+
+use std::time::Duration;
+
+use tokio::task::yield_now;
+
+use crate::clock::{duration, micros};
+use crate::completion::sealed::Backends;
+use crate::control::{Run, Start, Step};
+use crate::held::Held;
+use crate::limits::Limits;
+use crate::memory::Memory;
+use crate::sys::Alarm;
+use crate::{Canceller, Clock, Error, WaitOptions, Waitable, Waiter};
+
+/// How often a sleeping task looks for a cancel, which cannot wake it from a signal handler.
+const CANCEL_SLICE: Duration = Duration::from_millis(5);
+
+/// The CPU of a sleep. It cannot be measured, since the worker runs other tasks meanwhile. These are
+/// a cloud guest's figures for a thread, and 5 µs for the runtime.
+fn sleep_cpu(length: f64) -> f64 {
+    5.0 + if length <= crate::control::NAP { 6.0 } else { 0.8 * length.sqrt() }
+}
+
+impl Waiter {
+    /// Like [`wait`](Self::wait), as a future for a tokio runtime that was built with `enable_all`.
+    ///
+    /// The work is fixed by this call, not by the first poll. So **call it on the thread that
+    /// launched, with no `.await` between**; the future may then move to any thread, even for a
+    /// per-thread default stream. Dropping it gives the wait up, and the work goes on.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), gpunap::Error> {
+    /// # let (launch, stream) = (|| (), gpunap::from_fn(|| true));
+    /// let mut waiter = gpunap::Waiter::new();
+    /// launch();
+    /// waiter.wait_async(stream).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// With a [clock](crate::Builder::clock) of your own, it sleeps on that and then yields.
+    ///
+    /// # Errors
+    /// As for [`wait`](Self::wait), and [`Error::Timer`].
+    pub fn wait_async<'a>(
+        &'a mut self,
+        work: impl Waitable + Send + 'a,
+    ) -> impl Future<Output = Result<(), Error>> + Send + 'a {
+        self.wait_async_with(work, WaitOptions::new())
+    }
+
+    /// Like [`wait_async`](Self::wait_async), with a key, a launch mark or a timeout.
+    ///
+    /// # Errors
+    /// As for [`wait_async`](Self::wait_async), and [`Error::TimedOut`].
+    pub fn wait_async_with<'a>(
+        &'a mut self,
+        work: impl Waitable + Send + 'a,
+        options: WaitOptions<'a>,
+    ) -> impl Future<Output = Result<(), Error>> + Send + 'a {
+        let called = micros(self.mark().0);
+        let work = work.hold(&mut self.backends);
+        async move {
+            let mut work = work?;
+            let Self { clock, canceller, memory, backends, alarm } = self;
+            let slot = memory.slot(options.key.unwrap_or_else(|| work.key()));
+            let origin = memory.origin(slot, options.launched, called);
+            let now = micros(clock.now());
+            if work.lend(backends, |work| work.poll())? {
+                memory.already_done(slot, now - origin);
+                work.release(backends);
+                // A loop whose work is always done would otherwise never let the worker go.
+                yield_now().await;
+                return Ok(());
+            }
+            let limits = Limits::new(canceller, options.timeout, called);
+            let start = Start {
+                expected: options.expected.map(micros),
+                ..Start::new(origin, now, limits.deadline)
+            };
+            let (run, _) = memory.plan(slot, start);
+            let mut task =
+                Task { clock: clock.as_mut(), memory, slot, start, run, has_ended: false };
+            let result = task.until_done(&mut work, backends, alarm, limits).await;
+            task.end(result.as_ref().err());
+            work.release(backends);
+            result
+        }
+    }
+}
+
+/// A wait whose first poll has missed.
+struct Task<'a> {
+    clock: &'a mut dyn Clock,
+    memory: &'a mut Memory,
+    slot: usize,
+    start: Start,
+    run: Run,
+    has_ended: bool,
+}
+
+impl Task<'_> {
+    fn now(&self) -> f64 {
+        micros(self.clock.now())
+    }
+
+    async fn until_done(
+        &mut self,
+        work: &mut Held<'_>,
+        backends: &mut Backends,
+        alarm: &mut Option<Alarm>,
+        limits: Limits<'_>,
+    ) -> Result<(), Error> {
+        let mut polled = self.start.now;
+        loop {
+            limits.check(polled)?;
+            let now = self.now();
+            match self.run.next(&self.memory.scene(self.slot, &self.run), now) {
+                Step::Sleep { length } => {
+                    self.sleep(alarm, now + length, limits.canceller()).await?;
+                    let (lasted, cpu) = (self.now() - now, Some(sleep_cpu(length)));
+                    self.run.slept(
+                        &mut self.memory.scene(self.slot, &self.run),
+                        length,
+                        lasted,
+                        lasted,
+                        cpu,
+                    );
+                }
+                Step::Spin { until } => {
+                    self.clock.spin(duration(until - now));
+                    yield_now().await;
+                }
+                Step::Warm | Step::StartTimer | Step::Block => yield_now().await,
+            }
+            polled = self.now();
+            let done = work.lend(backends, |work| work.poll())?;
+            self.run.polled(polled, done);
+            if done {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn sleep(
+        &mut self,
+        alarm: &mut Option<Alarm>,
+        until: f64,
+        canceller: Option<&Canceller>,
+    ) -> Result<(), Error> {
+        loop {
+            let left = duration(until - self.now());
+            let Some(alarm) = alarm else {
+                self.clock.sleep(left, canceller);
+                self.clock.end_wait();
+                yield_now().await;
+                return Ok(());
+            };
+            let slice = if canceller.is_some() { left.min(CANCEL_SLICE) } else { left };
+            alarm.sleep(slice).await.map_err(Error::Timer)?;
+            if slice == left || canceller.is_some_and(Canceller::is_pending) {
+                return Ok(());
+            }
+        }
+    }
+
+    fn end(&mut self, error: Option<&Error>) {
+        if !std::mem::replace(&mut self.has_ended, true) {
+            let now = self.now();
+            self.memory.end(self.slot, &mut self.run, now - self.start.now, now, error);
+        }
+    }
+}
+
+/// A future that is dropped can be taken up again, as after a cancel.
+impl Drop for Task<'_> {
+    fn drop(&mut self) {
+        self.end(Some(&Error::Cancelled));
+    }
+}

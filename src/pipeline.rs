@@ -1,0 +1,230 @@
+//! A fixed number of launches in flight.
+//!
+//! Waiting for the oldest launch differs from a plain wait in two ways. Its work began when the one
+//! before it ended, which is known only as well as the forecast can place it. And the launch behind
+//! it is *slack*: being late by less than that costs nothing.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+use crate::builder::require;
+use crate::clock::micros;
+use crate::control::Start;
+use crate::held::Held;
+use crate::limits::Limits;
+use crate::wait_loop::Thread;
+use crate::{Error, Key, Waitable, Waiter};
+
+/// The driver queues about 1,030 operations, and a launch often comes with a copy or two.
+const MAX_DEPTH: usize = 256;
+
+/// Keeps one launch in flight for each of its slots, so that the GPU never waits for the host and
+/// the driver's queue never fills.
+///
+/// A slot holds whatever a launch needs to itself, such as a buffer for its result. Slots come back
+/// in the order of their launches.
+///
+/// ```
+/// use gpunap::{Pipeline, Waiter};
+/// # let launch = |step: u32, out: &mut u32| *out = step;
+/// # let stream = || gpunap::from_fn(|| true);
+///
+/// let mut pipeline = Pipeline::new(Waiter::new(), [0, 0])?;
+/// let mut results = Vec::new();
+/// for step in 0..5 {
+///     let mut slot = pipeline.next_slot()?;
+///     if slot.has_result() {
+///         results.push(*slot);
+///     }
+///     launch(step, &mut slot);
+///     slot.launched(stream())?;
+/// }
+/// while let Some(result) = pipeline.drain()? {
+///     results.push(*result);
+/// }
+/// assert_eq!(results, [0, 1, 2, 3, 4]);
+/// # Ok::<(), gpunap::Error>(())
+/// ```
+///
+/// Dropping a pipeline drops its slots without waiting.
+pub struct Pipeline<'a, T> {
+    slots: Vec<T>,
+    /// The slot of the oldest launch. The others follow it in a ring.
+    oldest: usize,
+    launches: VecDeque<Launch<'a>>,
+    /// The earliest that the oldest launch can have begun, if that is not the memory's last end.
+    free_since: Option<f64>,
+    timeout: Option<Duration>,
+    waiter: Waiter,
+}
+
+struct Launch<'a> {
+    work: Held<'a>,
+    /// Its key's slot in the waiter's memory.
+    key: usize,
+    time: f64,
+}
+
+impl<'a, T> Pipeline<'a, T> {
+    /// A pipeline whose depth is the number of slots. Two is enough to keep a GPU busy.
+    ///
+    /// # Errors
+    /// [`Error::Setting`] unless there are from 1 to 256 slots.
+    pub fn new(waiter: Waiter, slots: impl IntoIterator<Item = T>) -> Result<Self, Error> {
+        let mut given = slots.into_iter();
+        let slots: Vec<T> = given.by_ref().take(MAX_DEPTH + 1).collect();
+        let depth = slots.len().saturating_add(given.size_hint().0);
+        require((1..=MAX_DEPTH).contains(&depth), "depth", depth, "from 1 to 256")?;
+        let launches = VecDeque::with_capacity(depth);
+        Ok(Self { slots, oldest: 0, launches, free_since: None, timeout: None, waiter })
+    }
+
+    /// The slot for the next launch. If all are in flight, this waits for the oldest.
+    ///
+    /// # Errors
+    /// As for [`Waiter::wait_with`]. If the work [is still running](Error::is_still_running), call
+    /// this again. After any other error that launch is over, and its slot has no result.
+    pub fn next_slot(&mut self) -> Result<Slot<'_, 'a, T>, Error> {
+        let has_result = self.launches.len() == self.slots.len();
+        if has_result {
+            self.finish_oldest()?;
+        }
+        let index = (self.oldest + self.launches.len()) % self.slots.len();
+        Ok(Slot { pipeline: self, index, has_result })
+    }
+
+    /// Waits for the oldest launch and returns its slot, or `None` if nothing is in flight.
+    ///
+    /// # Errors
+    /// As for [`next_slot`](Self::next_slot).
+    pub fn drain(&mut self) -> Result<Option<&mut T>, Error> {
+        if self.launches.is_empty() {
+            return Ok(None);
+        }
+        let index = self.oldest;
+        self.finish_oldest().map(|()| self.slots.get_mut(index))
+    }
+
+    /// Makes each later wait give up with [`Error::TimedOut`] after this long.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.timeout = timeout;
+    }
+
+    /// The waiter, for its [statistics](Waiter::stats) or a [canceller](Waiter::canceller).
+    ///
+    /// Latency counts only what exceeds the next launch's run time, which would idle the GPU.
+    pub fn waiter(&self) -> &Waiter {
+        &self.waiter
+    }
+
+    fn finish_oldest(&mut self) -> Result<(), Error> {
+        let result = self.wait_for_oldest();
+        if !result.as_ref().is_err_and(Error::is_still_running)
+            && let Some(launch) = self.launches.pop_front()
+        {
+            self.oldest = (self.oldest + 1) % self.slots.len();
+            self.waiter.memory.release(launch.key);
+            launch.work.release(&mut self.waiter.backends);
+        }
+        result
+    }
+
+    fn wait_for_oldest(&mut self) -> Result<(), Error> {
+        let Waiter { clock, canceller, memory, backends, .. } = &mut self.waiter;
+        let now = micros(clock.now());
+        let free_since = self.free_since.unwrap_or_else(|| memory.last_end());
+        let slack =
+            self.launches.get(1).map_or(0.0, |next| memory.model(next.key).least_run_time());
+        let Some(Launch { work, key, time }) = self.launches.front_mut() else { return Ok(()) };
+        let origin = time.max(free_since).min(now);
+        work.lend(backends, |work| {
+            if work.poll()? {
+                self.free_since = Some(origin + memory.model(*key).likely_end(now - origin));
+                memory.already_done(*key, now - origin);
+                return Ok(());
+            }
+            let limits = Limits::new(canceller, self.timeout, now);
+            let start = Start { slack, ..Start::new(origin, now, limits.deadline) };
+            Thread { clock: clock.as_mut(), limits }.wait(work, memory, *key, start)?;
+            self.free_since = None;
+            Ok(())
+        })
+    }
+}
+
+impl<T> fmt::Debug for Pipeline<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline")
+            .field("depth", &self.slots.len())
+            .field("in_flight", &self.launches.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// A slot that no launch is using. It dereferences to what it holds.
+///
+/// Launch, and then call [`launched`](Self::launched). Otherwise the slot stays free.
+#[derive(Debug)]
+#[must_use = "a launch is in the pipeline only once `launched` has been called"]
+pub struct Slot<'p, 'a, T> {
+    pipeline: &'p mut Pipeline<'a, T>,
+    index: usize,
+    has_result: bool,
+}
+
+impl<'a, T> Slot<'_, 'a, T> {
+    /// Whether a launch has just finished with this slot. Each launch's result is offered once.
+    pub fn has_result(&self) -> bool {
+        self.has_result
+    }
+
+    /// Puts the slot in flight until the work is done. For a stream, that is all work submitted so
+    /// far.
+    ///
+    /// # Errors
+    /// As for [`Waiter::wait`]. The slot then stays free.
+    pub fn launched(self, work: impl Waitable + Send + 'a) -> Result<(), Error> {
+        self.put_in_flight(work, None)
+    }
+
+    /// Like [`launched`](Self::launched), with a key.
+    ///
+    /// # Errors
+    /// As for [`launched`](Self::launched).
+    pub fn launched_as<'k>(
+        self,
+        work: impl Waitable + Send + 'a,
+        key: impl Into<Key<'k>>,
+    ) -> Result<(), Error> {
+        self.put_in_flight(work, Some(key.into()))
+    }
+
+    fn put_in_flight(
+        self,
+        work: impl Waitable + Send + 'a,
+        key: Option<Key<'_>>,
+    ) -> Result<(), Error> {
+        let Pipeline { waiter, launches, .. } = self.pipeline;
+        let time = micros(waiter.mark().0);
+        let work = work.hold(&mut waiter.backends)?;
+        let key = waiter.memory.hold(key.unwrap_or_else(|| work.key()));
+        launches.push_back(Launch { work, key, time });
+        Ok(())
+    }
+}
+
+impl<T> Deref for Slot<'_, '_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.pipeline.slots[self.index]
+    }
+}
+
+impl<T> DerefMut for Slot<'_, '_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.pipeline.slots[self.index]
+    }
+}

@@ -1,0 +1,94 @@
+//! One member's turns on the set's thread.
+
+use crate::control::{Appointment, Rest, Run, Start, Step};
+use crate::memory::Memory;
+use crate::wait_loop::{Thread, Turn};
+use crate::{Completion, Error};
+
+/// The wait for one member.
+pub(super) struct Watch {
+    /// Its key's slot in the waiter's memory.
+    key: usize,
+    launched: f64,
+    /// Present once a poll has missed.
+    plan: Option<(Run, Appointment)>,
+    /// The time that the thread has spent on it.
+    attended: f64,
+}
+
+/// The thread, as one member's turn leaves it to the next.
+pub(super) struct Rota<'a> {
+    thread: Thread<'a>,
+    rest: Rest,
+    /// When the last poll began, and whether that was straight after a sleep.
+    polled: f64,
+    woke: bool,
+}
+
+impl<'a> Rota<'a> {
+    pub fn new(thread: Thread<'a>, now: f64) -> Self {
+        Self { thread, rest: Rest::default(), polled: now, woke: false }
+    }
+
+    /// Fails if the call must end.
+    pub fn check(&self) -> Result<(), Error> {
+        self.thread.limits.check(self.polled)
+    }
+}
+
+impl Watch {
+    pub fn new(key: usize, launched: f64) -> Self {
+        Self { key, launched, plan: None, attended: 0.0 }
+    }
+
+    /// Takes a step towards the appointment, unless it is `due` already, and polls. Returns the time of the
+    /// next appointment, or `None` if the work is done.
+    pub fn turn(
+        &mut self,
+        due: f64,
+        work: &mut dyn Completion,
+        rota: &mut Rota<'_>,
+        memory: &mut Memory,
+    ) -> Result<Option<f64>, Error> {
+        let now = rota.thread.now();
+        let (last_poll, woke) =
+            (std::mem::replace(&mut rota.polled, now), std::mem::take(&mut rota.woke));
+        let Some((run, appointment)) = &mut self.plan else {
+            if work.poll()? {
+                return Ok(None);
+            }
+            let may_warm = work.assist().is_some();
+            let start = Start { may_warm, ..Start::new(self.launched, now, f64::INFINITY) };
+            let (run, scene) = memory.plan(self.key, start);
+            let appointment = run.appointment(&scene);
+            self.plan = Some((run, appointment));
+            return Ok(Some(appointment.time()));
+        };
+
+        run.take_over(rota.rest);
+        let mut turn = Turn { scene: memory.scene(self.key, run), work, run };
+        if due > now {
+            let step = turn.run.lead(&turn.scene, *appointment, now, rota.thread.limits.deadline);
+            rota.polled = rota.thread.take(step, &mut turn, now, last_poll, woke)?;
+            (rota.rest, rota.woke) = (turn.run.hand_on(), matches!(step, Step::Sleep { .. }));
+        }
+        self.attended += rota.polled - now;
+        let done = turn.work.poll()?;
+        turn.run.polled(rota.polled, done);
+        if done {
+            return Ok(None);
+        }
+        *appointment = turn.run.appointment(&turn.scene);
+        Ok(Some(appointment.time()))
+    }
+
+    pub fn end(mut self, rota: &Rota<'_>, memory: &mut Memory, error: Option<&Error>) {
+        let now = rota.polled;
+        match &mut self.plan {
+            Some((run, _)) => memory.end(self.key, run, self.attended, now, error),
+            None if error.is_none() => memory.already_done(self.key, now - self.launched),
+            None => {}
+        }
+        memory.release(self.key);
+    }
+}

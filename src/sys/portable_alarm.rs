@@ -1,0 +1,14 @@
+//! Any other system: tokio's timer, which the host model finds to be coarse.
+
+use std::io;
+use std::time::Duration;
+
+#[derive(Default)]
+pub(crate) struct Alarm {}
+
+impl Alarm {
+    pub async fn sleep(&mut self, length: Duration) -> io::Result<()> {
+        super::in_runtime(|| tokio::time::sleep(length))?.await;
+        Ok(())
+    }
+}
