@@ -32,6 +32,11 @@ pub trait Clock: Send {
     fn cpu_time(&self) -> Option<Duration> {
         None
     }
+
+    /// How often the calling thread has lost its core to another while it could run, if that is known.
+    fn preemptions(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// The real clock, and the default.
@@ -79,6 +84,10 @@ impl Clock for SystemClock {
 
     fn cpu_time(&self) -> Option<Duration> {
         sys::thread_cpu_time()
+    }
+
+    fn preemptions(&self) -> Option<u64> {
+        sys::thread_preemptions()
     }
 }
 

@@ -1,10 +1,11 @@
 //! The wait as a future.
 //!
 //! It only polls and sleeps. Warming up and blocking would hold the worker, and a spin yields to the
-//! runtime between any two polls.
+//! runtime every few tens of microseconds.
 
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::task::yield_now;
 
 use crate::clock::{duration, micros};
@@ -19,10 +20,33 @@ use crate::{Canceller, Clock, Error, WaitOptions, Waitable, Waiter};
 /// How often a sleeping task looks for a cancel, which cannot wake it from a signal handler.
 const CANCEL_SLICE: Duration = Duration::from_millis(5);
 
+/// A spin yields after this many microseconds. Not sooner, since each yield also wakes an idle worker.
+const TIME_SLICE: f64 = 30.0;
+
 /// The CPU of a sleep. It cannot be measured, since the worker runs other tasks meanwhile. These are
 /// a cloud guest's figures for a thread, and 5 µs for the runtime.
 fn sleep_cpu(length: f64) -> f64 {
     5.0 + if length <= crate::control::NAP { 6.0 } else { 0.8 * length.sqrt() }
+}
+
+fn has_more_tasks_than_workers() -> bool {
+    let metrics = Handle::try_current().map(|runtime| runtime.metrics());
+    metrics.is_ok_and(|metrics| metrics.num_alive_tasks() > metrics.num_workers())
+}
+
+/// What a waiter knows of the runtime, from one future to the next.
+pub(crate) struct Worker {
+    /// What to sleep on. Absent with a clock of the user's.
+    alarm: Option<Alarm>,
+    /// When the task was last seen to get the worker back. It outlasts a wait, since a loop of short
+    /// ones would otherwise never yield.
+    resumed: f64,
+}
+
+impl Worker {
+    pub fn new(has_system_clock: bool) -> Self {
+        Self { alarm: has_system_clock.then(Alarm::default), resumed: 0.0 }
+    }
 }
 
 impl Waiter {
@@ -66,15 +90,17 @@ impl Waiter {
         let work = work.hold(&mut self.backends);
         async move {
             let mut work = work?;
-            let Self { clock, canceller, memory, backends, alarm } = self;
+            let Self { clock, canceller, memory, backends, worker } = self;
             let slot = memory.slot(options.key.unwrap_or_else(|| work.key()));
             let origin = memory.origin(slot, options.launched, called);
             let now = micros(clock.now());
             if work.lend(backends, |work| work.poll())? {
                 memory.already_done(slot, now - origin);
                 work.release(backends);
-                // A loop whose work is always done would otherwise never let the worker go.
-                yield_now().await;
+                if now - worker.resumed >= TIME_SLICE {
+                    yield_now().await;
+                    worker.resumed = micros(clock.now());
+                }
                 return Ok(());
             }
             let limits = Limits::new(canceller, options.timeout, called);
@@ -85,7 +111,7 @@ impl Waiter {
             let (run, _) = memory.plan(slot, start);
             let mut task =
                 Task { clock: clock.as_mut(), memory, slot, start, run, has_ended: false };
-            let result = task.until_done(&mut work, backends, alarm, limits).await;
+            let result = task.until_done(&mut work, backends, worker, limits).await;
             task.end(result.as_ref().err());
             work.release(backends);
             result
@@ -112,7 +138,7 @@ impl Task<'_> {
         &mut self,
         work: &mut Held<'_>,
         backends: &mut Backends,
-        alarm: &mut Option<Alarm>,
+        Worker { alarm, resumed }: &mut Worker,
         limits: Limits<'_>,
     ) -> Result<(), Error> {
         let mut polled = self.start.now;
@@ -122,20 +148,25 @@ impl Task<'_> {
             match self.run.next(&self.memory.scene(self.slot, &self.run), now) {
                 Step::Sleep { length } => {
                     self.sleep(alarm, now + length, limits.canceller()).await?;
-                    let (lasted, cpu) = (self.now() - now, Some(sleep_cpu(length)));
-                    self.run.slept(
-                        &mut self.memory.scene(self.slot, &self.run),
-                        length,
-                        lasted,
-                        lasted,
-                        cpu,
-                    );
+                    *resumed = self.now();
+                    let (asleep, cpu) = (*resumed - now, Some(sleep_cpu(length)));
+                    // Any more was spent in the runtime's queue, which arriving earlier would only lengthen.
+                    let lasted = if alarm.is_some() {
+                        asleep.min(length + Alarm::most_late(length))
+                    } else {
+                        asleep
+                    };
+                    let mut scene = self.memory.scene(self.slot, &self.run);
+                    scene.note_wake_up(lasted < asleep && has_more_tasks_than_workers());
+                    self.run.slept(&mut scene, length, lasted, asleep, cpu);
                 }
-                Step::Spin { until } => {
-                    self.clock.spin(duration(until - now));
+                Step::Spin { until } if now - *resumed < TIME_SLICE => {
+                    self.clock.spin(duration(until.min(*resumed + TIME_SLICE) - now));
+                }
+                Step::Spin { .. } | Step::Warm | Step::StartTimer | Step::Block => {
                     yield_now().await;
+                    *resumed = self.now();
                 }
-                Step::Warm | Step::StartTimer | Step::Block => yield_now().await,
             }
             polled = self.now();
             let done = work.lend(backends, |work| work.poll())?;

@@ -4,7 +4,7 @@
 //! here. It is learned from, and counted, during the next wait that has time to spare.
 
 use crate::clock::micros;
-use crate::control::{Controller, Model, Outcome, Run, Scene, Settings, Start};
+use crate::control::{Controller, Model, Outcome, Run, Scene, Settings, Start, Usage};
 use crate::table::Table;
 use crate::tally::Tally;
 use crate::{Error, Key, Mark, Stats, Summary};
@@ -33,7 +33,6 @@ pub(crate) struct Memory {
     total: Tally,
     /// The slot and outcome of the last wait, until it has been learned from.
     unsettled: Option<(usize, Outcome)>,
-    last_end: f64,
 }
 
 impl Memory {
@@ -43,7 +42,6 @@ impl Memory {
             keys: Table::default(),
             total: Tally::default(),
             unsettled: None,
-            last_end: 0.0,
         }
     }
 
@@ -100,6 +98,10 @@ impl Memory {
         self.controller.plan(&mut self.keys.get_mut(slot).model, start)
     }
 
+    pub fn note_usage(&mut self, read: impl FnOnce() -> Option<Usage>) {
+        self.controller.note_usage(read);
+    }
+
     pub fn scene(&mut self, slot: usize, run: &Run) -> Scene<'_> {
         self.controller.scene(&mut self.keys.get_mut(slot).model, run)
     }
@@ -130,20 +132,13 @@ impl Memory {
         }
     }
 
-    /// When the work of the last run that succeeded is believed to have ended.
-    pub fn last_end(&mut self) -> f64 {
-        self.settle();
-        self.last_end
-    }
-
     /// Learns from the last wait, if that is still to do.
-    pub fn settle(&mut self) {
+    fn settle(&mut self) {
         let Some((slot, outcome)) = self.unsettled.take() else { return };
         let key = self.keys.get_mut(slot);
         let wait = self.controller.learn(&mut key.model, &outcome);
         key.tally.record(&wait);
         self.total.record(&wait);
-        self.last_end = outcome.origin + wait.run_time;
     }
 
     pub fn stats(&self) -> Stats {

@@ -1,8 +1,8 @@
 //! A fixed number of launches in flight.
 //!
-//! Waiting for the oldest launch differs from a plain wait in two ways. Its work began when the one
-//! before it ended, which is known only as well as the forecast can place it. And the launch behind
-//! it is *slack*: being late by less than that costs nothing.
+//! Waiting for the oldest launch differs from a plain wait in two ways. It counts from when the one
+//! before it was seen to end, since an estimate of the true end would pass its error on from wait to
+//! wait. And the launch behind it is *slack*: being late by less than that costs nothing.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -54,8 +54,8 @@ pub struct Pipeline<'a, T> {
     /// The slot of the oldest launch. The others follow it in a ring.
     oldest: usize,
     launches: VecDeque<Launch<'a>>,
-    /// The earliest that the oldest launch can have begun, if that is not the memory's last end.
-    free_since: Option<f64>,
+    /// When the launch before the oldest was seen to end.
+    free_since: f64,
     timeout: Option<Duration>,
     waiter: Waiter,
 }
@@ -78,7 +78,7 @@ impl<'a, T> Pipeline<'a, T> {
         let depth = slots.len().saturating_add(given.size_hint().0);
         require((1..=MAX_DEPTH).contains(&depth), "depth", depth, "from 1 to 256")?;
         let launches = VecDeque::with_capacity(depth);
-        Ok(Self { slots, oldest: 0, launches, free_since: None, timeout: None, waiter })
+        Ok(Self { slots, oldest: 0, launches, free_since: 0.0, timeout: None, waiter })
     }
 
     /// The slot for the next launch. If all are in flight, this waits for the oldest.
@@ -124,6 +124,7 @@ impl<'a, T> Pipeline<'a, T> {
         if !result.as_ref().is_err_and(Error::is_still_running)
             && let Some(launch) = self.launches.pop_front()
         {
+            self.free_since = micros(self.waiter.clock.now());
             self.oldest = (self.oldest + 1) % self.slots.len();
             self.waiter.memory.release(launch.key);
             launch.work.release(&mut self.waiter.backends);
@@ -134,22 +135,19 @@ impl<'a, T> Pipeline<'a, T> {
     fn wait_for_oldest(&mut self) -> Result<(), Error> {
         let Waiter { clock, canceller, memory, backends, .. } = &mut self.waiter;
         let now = micros(clock.now());
-        let free_since = self.free_since.unwrap_or_else(|| memory.last_end());
+
         let slack =
             self.launches.get(1).map_or(0.0, |next| memory.model(next.key).least_run_time());
         let Some(Launch { work, key, time }) = self.launches.front_mut() else { return Ok(()) };
-        let origin = time.max(free_since).min(now);
+        let origin = time.max(self.free_since).min(now);
         work.lend(backends, |work| {
             if work.poll()? {
-                self.free_since = Some(origin + memory.model(*key).likely_end(now - origin));
                 memory.already_done(*key, now - origin);
                 return Ok(());
             }
             let limits = Limits::new(canceller, self.timeout, now);
             let start = Start { slack, ..Start::new(origin, now, limits.deadline) };
-            Thread { clock: clock.as_mut(), limits }.wait(work, memory, *key, start)?;
-            self.free_since = None;
-            Ok(())
+            Thread { clock: clock.as_mut(), limits }.wait(work, memory, *key, start)
         })
     }
 }

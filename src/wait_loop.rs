@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::clock::{duration, micros};
-use crate::control::{Run, Scene, Start, Step};
+use crate::control::{Run, Scene, Start, Step, Usage};
 use crate::limits::Limits;
 use crate::memory::Memory;
 use crate::{Clock, Completion, Error};
@@ -41,6 +41,10 @@ impl Thread<'_> {
         slot: usize,
         start: Start,
     ) -> Result<(), Error> {
+        memory.note_usage(|| {
+            let preemptions = self.clock.preemptions()? as f64;
+            Some(Usage { cpu: micros(self.clock.cpu_time()?), preemptions })
+        });
         let is_assisted = work.assist().is_some();
         let start = Start {
             may_time: is_assisted && start.may_time,

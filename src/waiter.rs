@@ -18,9 +18,8 @@ pub struct Waiter {
     pub(crate) canceller: Canceller,
     pub(crate) memory: Memory,
     pub(crate) backends: Backends,
-    /// What a future sleeps on. Absent with a clock of the user's.
     #[cfg(feature = "tokio")]
-    pub(crate) alarm: Option<crate::sys::Alarm>,
+    pub(crate) worker: crate::future::Worker,
 }
 
 impl Waiter {
@@ -37,7 +36,7 @@ impl Waiter {
     pub(crate) fn with(settings: Settings, clock: Option<Box<dyn Clock>>) -> Self {
         Self {
             #[cfg(feature = "tokio")]
-            alarm: clock.is_none().then(Default::default),
+            worker: crate::future::Worker::new(clock.is_none()),
             clock: clock.unwrap_or_else(|| Box::new(SystemClock::new())),
             canceller: Canceller::new(),
             memory: Memory::new(settings),

@@ -11,6 +11,8 @@
 //! - A sleep longer than a *nap* leaves the core *cold*. The schedule cures that for the driver's
 //!   code with a warm-up; what it does to the caller's code is the *chill*, which [`turnaround`]
 //!   measures.
+//! - A wait with *leeway* is made at a lower price. It has that where other work is queued behind it,
+//!   and on a crowded core.
 //! - [`price`] is the feedback loop that holds a latency target.
 
 mod curve;
@@ -33,6 +35,7 @@ use turnaround::Turnaround;
 
 #[cfg(feature = "tokio")]
 pub(crate) use host::NAP;
+pub(crate) use host::Usage;
 pub(crate) use run::{Activity, Appointment, Outcome, Rest, Run, Scene, Start, Step};
 
 /// An end that is known to within this many microseconds counts as seen, not inferred.
@@ -41,6 +44,10 @@ const EXACT: f64 = 3.0;
 /// How far a device time may fall outside what the polls showed, and still be believed. Beyond
 /// that, the timer's start was held up behind other work.
 const TIMER_TOLERANCE: f64 = 30.0;
+
+/// On a crowded core, a wait's leeway is this share of its shortest run time. With more, threads that
+/// share a core finish fewer kernels than they would by blocking.
+const CROWDED_LEEWAY: f64 = 0.6;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
@@ -66,11 +73,6 @@ impl Model {
         self.forecast.already_done(elapsed);
     }
 
-    /// The likely run time of work that was done `elapsed` after it began.
-    pub fn likely_end(&self, elapsed: f64) -> f64 {
-        self.forecast.locate(Sighting { miss: 0.0, hit: elapsed }).time
-    }
-
     /// A run time that this work is unlikely to stay under.
     pub fn least_run_time(&self) -> f64 {
         self.forecast.least()
@@ -89,6 +91,7 @@ pub(crate) struct Controller {
     settings: Settings,
     host: Host,
     price: Price,
+
     /// How long after the device's own time for the end a poll first hits.
     timer_lag: f64,
     /// The curve of a wait whose run time was given, kept for its allocation.
@@ -100,6 +103,7 @@ impl Controller {
         Self {
             settings,
             host: Host::default(),
+
             price: Price::new(settings.target_latency),
             // As measured on an H100; it is learned from there.
             timer_lag: 5.0,
@@ -111,8 +115,17 @@ impl Controller {
         &self.settings
     }
 
+    /// Counts a wait of the calling thread's, and now and then reads that thread's usage.
+    pub fn note_usage(&mut self, read: impl FnOnce() -> Option<Usage>) {
+        self.host.crowding.note(read);
+    }
+
     /// Plans a wait whose first poll missed.
-    pub fn plan<'a>(&'a mut self, model: &'a mut Model, start: Start) -> (Run, Scene<'a>) {
+    pub fn plan<'a>(&'a mut self, model: &'a mut Model, mut start: Start) -> (Run, Scene<'a>) {
+        start.leeway = start.slack;
+        if self.host.crowding.is_crowded() && self.settings.target_latency.is_none() {
+            start.leeway = start.slack.max(CROWDED_LEEWAY * model.least_run_time());
+        }
         let curve = match start.expected {
             Some(run_time) => {
                 self.certain.set_certain((run_time + model.expected_lag).max(0.0));
@@ -148,7 +161,7 @@ impl Controller {
         let wait = self.assessment(model, outcome, sighting, end);
 
         let price = outcome.price;
-        let cost = outcome.cpu + price * wait.latency.max(outcome.hit - end);
+        let cost = outcome.cpu + price * wait.latency;
         self.host.pay(cost);
         self.price.observe(wait.latency);
         model.turnaround.observe(outcome, end);
@@ -208,7 +221,8 @@ impl Controller {
         let cold_launch = self.host.measured_cold_launch(pace.longest, pace.cold_for == 0.0);
         let chill = if pace.went_cold() { model.turnaround.chill().max(cold_launch) } else { 0.0 };
         Assessment {
-            run_time: end,
+            // Behind other work, the origin is as late as the hit, and the two cancel out on average.
+            run_time: if outcome.slack > 0.0 { outcome.hit } else { end },
             latency: ((outcome.hit - end).max(0.0) + chill - outcome.slack).max(0.0),
             is_estimate: !sighting.is_exact() || chill > 0.0,
         }

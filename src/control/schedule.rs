@@ -29,6 +29,10 @@ const SLEEP_MARGIN: f64 = 1.2;
 const LONG_GAP: f64 = 11e3;
 const MAX_GAP_SHARE: f64 = 0.0009;
 
+/// A wait with leeway may use up this share of it on average. More saves next to no CPU, and lets the
+/// odd late wake-up exceed it.
+const LEEWAY_USED: f64 = 0.15;
+
 /// How to pass the time until the next poll.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Move {
@@ -53,11 +57,30 @@ pub(super) enum Move {
 pub(super) struct Terms {
     pub price: f64,
     pub max_sleep: f64,
+    /// No look is sooner than this after a miss.
+    pub least_gap: f64,
     /// Where the first sleep ends at the latest.
     pub first_wake: f64,
     /// The cost to the caller of the wait going cold.
     pub chill: f64,
     pub may_warm: bool,
+}
+
+impl Terms {
+    /// The terms of a wait that may be late by `leeway`, unless that is too little to lower its price.
+    /// It has no reason to arrive early or warm, nor to find the exact end after a miss.
+    pub fn at_ease(leeway: f64, price: f64, max_sleep: f64, host: &Host) -> Option<Self> {
+        let sleep = (leeway > 0.0).then(|| host.sleep_cost(leeway, 0))?;
+        let lateness = LEEWAY_USED * (leeway - sleep.very_late);
+        (price * lateness > sleep.cpu).then(|| Self {
+            price: sleep.cpu / lateness,
+            max_sleep,
+            least_gap: lateness.min(NAP),
+            first_wake: f64::INFINITY,
+            chill: 0.0,
+            may_warm: false,
+        })
+    }
 }
 
 /// What the sleeps so far have done to the host.
@@ -162,9 +185,11 @@ impl Schedule<'_> {
         if aim > LONG_GAP && curve.is_unforeseen(now.time) {
             aim = aim.min(LONG_GAP.max(MAX_GAP_SHARE * now.time));
         }
+        let (aim, due) = (aim.max(terms.least_gap), due.max(terms.least_gap));
         let lateness = late_if_due.min(patience);
         // A look that is too close to sleep for needs no limit.
         let limit = if aim < nap.cpu { aim } else { late_by(lateness + patience) };
+        let lateness = if terms.least_gap > 0.0 { 0.0 } else { lateness };
         Look { aim, limit: limit.max(aim), due, lateness }
     }
 

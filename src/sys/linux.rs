@@ -39,6 +39,14 @@ pub(crate) fn thread_cpu_time() -> Option<Duration> {
     (status == 0).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
+pub(crate) fn thread_preemptions() -> Option<u64> {
+    // SAFETY: `rusage` holds only integers, and the call writes one.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0).then_some(usage.ru_nivcsw as u64)
+    }
+}
+
 pub(super) fn timespec(length: Duration) -> libc::timespec {
     // SAFETY: `timespec` holds only integers. Some targets pad it, which rules out a literal.
     let mut time: libc::timespec = unsafe { std::mem::zeroed() };

@@ -31,6 +31,10 @@ fn new_timer() -> io::Result<AsyncFd<OwnedFd>> {
 }
 
 impl Alarm {
+    /// The most, in microseconds, that the timer itself is late on a slow virtual machine.
+    pub fn most_late(length: f64) -> f64 {
+        20.0 + 2.0 * length.sqrt()
+    }
     pub async fn sleep(&mut self, length: Duration) -> io::Result<()> {
         let runtime = Handle::try_current().map_err(io::Error::other)?.id();
         let (_, timer) = match self.0.take().filter(|timer| timer.0 == runtime) {

@@ -5,7 +5,9 @@
 //! - `Sleeper::rest()`, which puts back any setting of the thread's that sleeping changed;
 //! - `wake(word)`, to be called after setting the word, and safe in a signal handler;
 //! - `thread_cpu_time()`, or `None` where it cannot be read to the microsecond;
-//! - with the `tokio` feature, `Alarm::sleep(length)`, a future that is never early.
+//! - `thread_preemptions()`, or `None` where they are not counted;
+//! - with the `tokio` feature, `Alarm::sleep(length)`, a future that is never early, and
+//!   `Alarm::most_late(length)`.
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -17,9 +19,9 @@ mod portable;
 mod portable_alarm;
 
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{Sleeper, thread_cpu_time, wake};
+pub(crate) use linux::{Sleeper, thread_cpu_time, thread_preemptions, wake};
 #[cfg(not(target_os = "linux"))]
-pub(crate) use portable::{Sleeper, thread_cpu_time, wake};
+pub(crate) use portable::{Sleeper, thread_cpu_time, thread_preemptions, wake};
 
 #[cfg(all(feature = "tokio", target_os = "linux"))]
 pub(crate) use linux_alarm::Alarm;

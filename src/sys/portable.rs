@@ -31,3 +31,8 @@ pub(crate) fn wake(_: &AtomicU32) {}
 pub(crate) fn thread_cpu_time() -> Option<Duration> {
     None
 }
+
+#[cfg_attr(target_os = "linux", allow(dead_code))]
+pub(crate) fn thread_preemptions() -> Option<u64> {
+    None
+}

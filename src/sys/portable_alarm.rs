@@ -7,6 +7,10 @@ use std::time::Duration;
 pub(crate) struct Alarm {}
 
 impl Alarm {
+    #[cfg_attr(target_os = "linux", allow(dead_code))]
+    pub fn most_late(_: f64) -> f64 {
+        f64::INFINITY
+    }
     pub async fn sleep(&mut self, length: Duration) -> io::Result<()> {
         super::in_runtime(|| tokio::time::sleep(length))?.await;
         Ok(())

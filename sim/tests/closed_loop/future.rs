@@ -32,20 +32,25 @@ fn on_1_ms_kernels_it_has_a_third_of_blockings_latency_for_less_cpu() {
 }
 
 #[test]
-fn a_spin_yields_after_every_poll_and_so_does_work_that_is_already_done() {
-    let clock = gpunap::ManualClock::new();
-    let mut waiter = Waiter::builder().clock(clock.clone()).build().unwrap();
-    for run_time in [0, 3, 5, 5, 5, 300, 300, 300] {
-        let (end, polls) = (clock.now() + run_time * US, Mutex::new(0_usize));
-        let mut future = pin!(waiter.wait_async(from_fn(|| {
-            *polls.lock().unwrap() += 1;
-            clock.now() >= end
-        })));
-        let mut yields = 0;
-        while future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-            yields += 1;
-        }
-        assert_eq!(yields, (*polls.lock().unwrap() - 1).max(1));
+fn neither_a_long_spin_nor_a_loop_of_short_waits_holds_the_worker_for_50_us() {
+    for run_time in [Some(MS), Some(3 * US), None] {
+        // No sleep is short enough here, so nearly all the time is spun.
+        let sim = Sim::with_host(Host::coarse_timer(15_600 * US), 1);
+        let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
+        let mut task = pin!(async {
+            while sim.cpu_time() < 20 * MS {
+                run_time.inspect(|&run_time| stream.launch(run_time));
+                waiter.wait_async(&stream).await?;
+            }
+            Ok(())
+        });
+        drive(std::future::poll_fn(|context| {
+            let before = sim.cpu_time();
+            let poll = task.as_mut().poll(context);
+            assert!(sim.cpu_time() - before < 50 * US, "{run_time:?}");
+            poll
+        }))
+        .unwrap();
     }
 }
 

@@ -1,5 +1,6 @@
 //! Hosts other than the default. All are assumed, not measured.
 
+use gpunap::Builder;
 use gpunap_sim::bench::Strategy::{Block, Gpunap, Spin};
 use gpunap_sim::bench::calibrate;
 
@@ -51,6 +52,49 @@ fn a_loop_of_timeouts_stops_spinning_once_the_timer_is_fine_again() {
         waiter.wait_with(&stream, gpunap::WaitOptions::new().timeout(5 * MS)).unwrap_err();
     }
     assert!(sim.cpu_time() < sim.now() / 10, "{:?} of {:?}", sim.cpu_time(), sim.now());
+}
+
+#[test]
+fn on_a_crowded_core_it_gives_up_a_little_latency_for_cpu_unless_it_has_a_target() {
+    /// A thread that is preempted once in so much of its CPU time.
+    struct Preempted<C>(C, Duration);
+
+    impl<C: Clock> Clock for Preempted<C> {
+        fn now(&self) -> Duration {
+            self.0.now()
+        }
+
+        fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
+            self.0.sleep(length, canceller);
+        }
+
+        fn spin(&mut self, remaining: Duration) {
+            self.0.spin(remaining);
+        }
+
+        fn cpu_time(&self) -> Option<Duration> {
+            self.0.cpu_time()
+        }
+
+        fn preemptions(&self) -> Option<u64> {
+            Some(self.cpu_time()?.div_duration_f64(self.1) as u64)
+        }
+    }
+
+    let run = |period: Duration, target: Option<Duration>| {
+        let sim = Sim::new(1);
+        let builder = Waiter::builder().clock(Preempted(sim.clock(), period));
+        let mut waiter = target.into_iter().fold(builder, Builder::target_latency).build().unwrap();
+        train(&mut waiter, &sim.stream(), MS, 1000);
+        (sim.now(), sim.cpu_time())
+    };
+    let (alone, crowded) = (run(1000 * MS, None), run(200 * US, None));
+    assert!(
+        crowded.1 < alone.1.mul_f64(0.85) && crowded.0 < alone.0.mul_f64(1.1),
+        "{crowded:?} {alone:?}"
+    );
+    assert_eq!(run(4 * MS, None), alone);
+    assert!(run(200 * US, Some(5 * US)).0 < alone.0.mul_f64(1.005));
 }
 
 #[test]

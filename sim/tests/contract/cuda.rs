@@ -96,6 +96,10 @@ impl Backend for Cuda {
         &self.stream
     }
 
+    fn is_apart_from(&self, other: &Self) -> bool {
+        self.stream.context().ordinal() != other.stream.context().ordinal()
+    }
+
     fn neighbour(&self) -> Self {
         let next = self.stream.context().ordinal() + 1;
         let has_next = next < CudaContext::device_count().unwrap() as usize;

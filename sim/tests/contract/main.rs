@@ -20,6 +20,7 @@ trait Backend: Sized + Send + Sync {
     fn stream(&self) -> impl Waitable + Send;
     /// A stream on another device, or at least in another context.
     fn neighbour(&self) -> Self;
+    fn is_apart_from(&self, other: &Self) -> bool;
     fn launch(&self, run_time: Duration);
     fn launch_fault(&self, run_time: Duration);
     /// Launches work that runs until `release`.

@@ -40,8 +40,10 @@ contract! {
         }
         device.release();
         let all = set.wait_all().unwrap();
-        assert!(all.len() == 2 && device.is_finished());
-        assert!(all.iter().all(|finished| finished.result.is_ok() == (finished.owner == "sound")));
+        let is_ok = |owner| all.iter().any(|finished| finished.owner == owner && finished.result.is_ok());
+assert!(all.len() == 2 && !is_ok("faulty"));
+// On one GPU, a fault takes down the process's other contexts too.
+assert!(if is_ok("sound") { device.is_finished() } else { !device.is_apart_from(&faulty) });
     }
 
     fn a_timeout_or_cancel_leaves_the_set_whole(device) {

@@ -35,6 +35,10 @@ impl Backend for Simulated {
         Self::on(self.sim.clone())
     }
 
+    fn is_apart_from(&self, _: &Self) -> bool {
+        true
+    }
+
     fn launch(&self, run_time: Duration) {
         self.stream.launch(run_time);
         self.launches.lock().unwrap().push(self.stream.record());

@@ -6,9 +6,11 @@
 //! what waiting costs anyway.
 
 mod block;
+mod crowding;
 mod sleep;
 mod warm_up;
 
+pub(crate) use crowding::Usage;
 pub(crate) use sleep::{DROWSY_NAPS, Fit, MAX_TICK, SleepCost, drowsy_after};
 pub(crate) use warm_up::cold_launch;
 
@@ -58,6 +60,7 @@ pub(crate) struct Host {
     sleeps: sleep::Sleeps,
     warm_ups: [warm_up::Band; BANDS],
     blocks: block::Blocks,
+    pub crowding: crowding::Crowding,
     /// The cost of all waits so far, which is the clock that findings expire by.
     paid: f64,
 }

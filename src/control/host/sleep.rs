@@ -166,7 +166,10 @@ impl Host {
         let was_coarse = self.is_coarse();
         let is_excessive = late > NAP + 3.0 * usual;
         let sleeps = &mut self.sleeps;
-        if is_excessive {
+        if self.crowding.is_crowded() {
+            // Late wake-ups have another cause.
+            sleeps.suspicion = 0;
+        } else if is_excessive {
             if sleeps.suspicion == 0 {
                 sleeps.ticks = Recent::default();
             }

@@ -28,18 +28,6 @@ const OVERRUN: f64 = 0.97;
 /// told from the rest of the program's, and part of the other half on the launch.
 const BLOCK_CPU_FACTOR: f64 = 2.5;
 
-/// With slack, a wait aims to use up this share of it on average. More saves next to no CPU, and
-/// lets the odd late wake-up run the device dry.
-const SLACK_USED: f64 = 0.1;
-
-/// The price at which the schedule tolerates that much lateness.
-fn price_with_slack(slack: f64, host: &Host) -> Option<f64> {
-    (slack > 0.0).then(|| {
-        let sleep = host.sleep_cost(slack, 0);
-        sleep.cpu / (SLACK_USED * (slack - sleep.very_late).max(0.0))
-    })
-}
-
 /// What the wait loop should do before it polls again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Step {
@@ -59,6 +47,8 @@ pub(crate) struct Start {
     pub expected: Option<f64>,
     /// How long the device has other work for, after this.
     pub slack: f64,
+    /// How late the wait may be with little harm: its slack, or more on a crowded core.
+    pub leeway: f64,
     pub may_time: bool,
     pub may_block: bool,
     pub may_warm: bool,
@@ -68,7 +58,17 @@ impl Start {
     /// A wait that only polls and sleeps.
     pub fn new(origin: f64, now: f64, deadline: f64) -> Self {
         let (may_time, may_block, may_warm) = (false, false, false);
-        Self { origin, now, deadline, expected: None, slack: 0.0, may_time, may_block, may_warm }
+        Self {
+            origin,
+            now,
+            deadline,
+            expected: None,
+            slack: 0.0,
+            leeway: 0.0,
+            may_time,
+            may_block,
+            may_warm,
+        }
     }
 }
 
@@ -135,6 +135,11 @@ impl Scene<'_> {
         self.host.wants_cpu_time(length)
     }
 
+    #[cfg(feature = "tokio")]
+    pub fn note_wake_up(&mut self, was_queued: bool) {
+        self.host.crowding.note_wake_up(was_queued);
+    }
+
     fn schedule(&self, terms: Terms) -> Schedule<'_> {
         Schedule { curve: self.curve, host: self.host, terms }
     }
@@ -174,19 +179,14 @@ impl Run {
         let remaining = predicted - began;
 
         let max_sleep = settings.max_latency;
-        let terms = match price_with_slack(start.slack, host).filter(|&cheaper| cheaper < price) {
-            // The slack also covers waking cold, and leaves no reason to arrive early.
-            Some(price) => {
-                Terms { price, max_sleep, first_wake: f64::INFINITY, chill: 0.0, may_warm: false }
-            }
-            None => Terms {
-                price,
-                max_sleep,
-                first_wake: settings.sleep_fraction * predicted,
-                chill: turnaround.cost_of_going_cold(remaining, price, host),
-                may_warm: settings.warm_up && start.may_warm,
-            },
-        };
+        let terms = Terms::at_ease(start.leeway, price, max_sleep, host).unwrap_or_else(|| Terms {
+            price,
+            max_sleep,
+            least_gap: 0.0,
+            first_wake: settings.sleep_fraction * predicted,
+            chill: turnaround.cost_of_going_cold(remaining, price, host),
+            may_warm: settings.warm_up && start.may_warm,
+        });
         let pace = Pace { drowsy: host.drowsy(), ..Pace::default() };
 
         let review_at = match (start.may_block, habit.polling_wins()) {
