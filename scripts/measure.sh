@@ -1,34 +1,48 @@
 #!/usr/bin/env bash
-# Takes the GPU figures of docs/comparison.md, in about six minutes.
+# Takes the GPU figures of docs/comparison.md, in about five minutes.
 # Usage: scripts/measure.sh PROGRAMS RESULTS
-# PROGRAMS is a folder with release builds of gpunap, miner and anneal.
+# PROGRAMS is a folder with release builds of gpunap, miner and anneal, and of gpunap-cli's two
+# benchmarks as backlog-bench and tasks-bench.
 set -euo pipefail
 programs=$1 results=$2
 traces=$(dirname "$0")/../traces
 bench=("$programs/gpunap" bench --device cuda --json)
-unkeyed=$(mktemp -d)
-trap 'rm -r "$unkeyed"; jobs -p | xargs -r kill' EXIT
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"; jobs -p | xargs -r kill' EXIT
 mkdir -p "$results"
 
-"${bench[@]}" --strategy block,poll100,cudaminer,oracle,gpunap --seconds 1.5 >"$results/steady.json"
+"${bench[@]}" --strategy block,cudaminer,oracle,gpunap --seconds 1.2 >"$results/steady.json"
+"${bench[@]}" "$traces"/*.csv --seconds 0.8 --plot "$results/traces.svg" >"$results/traces.json"
+"$programs/gpunap" calibrate >"$results/host.json"
 
-for _ in 1 2 3; do
-  for example in "miner --passes 2" "anneal --steps 400"; do
+for trace in three-phase resnet-mixed-batch; do
+  cut -d, -f2 "$traces/$trace.csv" >"$scratch/$trace.csv"
+done
+"${bench[@]}" "$scratch"/*.csv --strategy block,gpunap --seconds 0.8 >"$results/unkeyed.json"
+
+for _ in 1 2; do
+  for example in "miner --passes 2 --depth 1" "anneal --steps 400"; do
     read -ra command <<<"$example"
     for way in spin block gpunap; do
       echo "== $example --wait $way"
       "$programs/${command[0]}" "${command[@]:1}" --wait "$way"
     done
   done
+  echo "== miner --passes 2 --depth 2 --wait gpunap"
+  "$programs/miner" --passes 2
 done >"$results/examples.txt"
 
-"${bench[@]}" "$traces"/*.csv --seconds 1.5 --plot "$results/traces.svg" >"$results/traces.json"
-"$programs/gpunap" calibrate >"$results/host.json"
-
-for trace in three-phase resnet-mixed-batch; do
-  cut -d, -f2 "$traces/$trace.csv" >"$unkeyed/$trace.csv"
-done
-"${bench[@]}" "$unkeyed"/*.csv --strategy block,gpunap --seconds 1.5 >"$results/unkeyed.json"
+"${bench[@]}" --depth 2 --strategy spin-deep,block,gpunap --seconds 1 >"$results/depth.json"
+"$programs/backlog-bench" >"$results/backlog.txt"
+(
+  # With the default of 8 hardware queues, streams would hold each other up.
+  export CUDA_DEVICE_MAX_CONNECTIONS=32
+  "${bench[@]}" --streams 16 --strategy block,gpunap --seconds 1.2 >"$results/streams.json"
+  printf 'duration_us\n1000\n' >"$scratch/1ms.csv"
+  taskset -c 1 "${bench[@]}" "$scratch/1ms.csv" --streams 8 --seconds 1 \
+    --strategy block,gpunap-threads,gpunap >"$results/one-core.json"
+  "$programs/tasks-bench" >"$results/tasks.txt"
+)
 
 taskset -c 1 sh -c 'while :; do :; done' &
-taskset -c 1 "${bench[@]}" "$traces"/*.csv --strategy block,poll100,gpunap --seconds 0.7 >"$results/busy.json"
+taskset -c 1 "${bench[@]}" "$traces"/*.csv --strategy block,poll100,gpunap --seconds 0.4 >"$results/busy.json"

@@ -54,6 +54,9 @@ pub trait Assist {
 
 /// Anything that [`Waiter::wait`](crate::Waiter::wait) accepts: every [`Completion`] and, with the
 /// `cuda` feature, cudarc's streams and events, and raw handles.
+///
+/// An event stands for its latest recording, as in CUDA. Do not record it again while a pipeline, a
+/// set or a future holds it; pass the stream instead, or the event by value.
 pub trait Waitable: sealed::Sealed {}
 
 pub(crate) mod sealed {

@@ -54,7 +54,8 @@ impl Waiter {
     ///
     /// The work is fixed by this call, not by the first poll. So **call it on the thread that
     /// launched, with no `.await` between**; the future may then move to any thread, even for a
-    /// per-thread default stream. Dropping it gives the wait up, and the work goes on.
+    /// per-thread default stream. Dropping it gives the wait up, and the work goes on. The waiter's
+    /// next wait for that stream then covers this work too, on whichever thread.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
@@ -87,36 +88,70 @@ impl Waiter {
         options: WaitOptions<'a>,
     ) -> impl Future<Output = Result<(), Error>> + Send + 'a {
         let called = micros(self.mark().0);
-        let work = work.hold(&mut self.backends);
+        let Self { clock, canceller, memory, backends, worker } = self;
+        let work = work.hold(backends).map(|held| Work { held, backends, is_done: false });
         async move {
-            let mut work = work?;
-            let Self { clock, canceller, memory, backends, worker } = self;
-            let slot = memory.slot(options.key.unwrap_or_else(|| work.key()));
-            let origin = memory.origin(slot, options.launched, called);
-            let now = micros(clock.now());
-            if work.lend(backends, |work| work.poll())? {
-                memory.already_done(slot, now - origin);
-                work.release(backends);
-                if now - worker.resumed >= TIME_SLICE {
-                    yield_now().await;
-                    worker.resumed = micros(clock.now());
+            let resumed = worker.resumed;
+            let result = match work {
+                Ok(work) => {
+                    wait(work, options, called, clock.as_mut(), canceller, memory, worker).await
                 }
-                return Ok(());
-            }
-            let limits = Limits::new(canceller, options.timeout, called);
-            let start = Start {
-                expected: options.expected.map(micros),
-                ..Start::new(origin, now, limits.deadline)
+                Err(error) => Err(error),
             };
-            let (run, _) = memory.plan(slot, start);
-            let mut task =
-                Task { clock: clock.as_mut(), memory, slot, start, run, has_ended: false };
-            let result = task.until_done(&mut work, backends, worker, limits).await;
-            task.end(result.as_ref().err());
-            work.release(backends);
+            // A loop of waits that all end at once would otherwise never let the worker go.
+            if worker.resumed == resumed && micros(clock.now()) - resumed >= TIME_SLICE {
+                yield_now().await;
+                worker.resumed = micros(clock.now());
+            }
             result
         }
     }
+}
+
+/// The work, which goes back to its backend however the future ends.
+struct Work<'a> {
+    held: Held<'a>,
+    backends: &'a mut Backends,
+    is_done: bool,
+}
+
+impl Work<'_> {
+    fn poll(&mut self) -> Result<bool, Error> {
+        self.is_done = self.held.lend(self.backends, |work| work.poll())?;
+        Ok(self.is_done)
+    }
+}
+
+impl Drop for Work<'_> {
+    fn drop(&mut self) {
+        self.held.release(self.backends, !self.is_done);
+    }
+}
+
+async fn wait(
+    mut work: Work<'_>,
+    options: WaitOptions<'_>,
+    called: f64,
+    clock: &mut dyn Clock,
+    canceller: &Canceller,
+    memory: &mut Memory,
+    worker: &mut Worker,
+) -> Result<(), Error> {
+    let slot = memory.slot(options.key.unwrap_or_else(|| work.held.key()));
+    let origin = memory.origin(slot, options.launched, called);
+    let now = micros(clock.now());
+    if work.poll()? {
+        memory.already_done(slot, now - origin);
+        return Ok(());
+    }
+    let limits = Limits::new(canceller, options.timeout, called);
+    let expected = options.expected.map(micros);
+    let start = Start { expected, ..Start::new(origin, now, limits.deadline) };
+    let (run, _) = memory.plan(slot, start);
+    let mut task = Task { clock, memory, slot, start, run, has_ended: false };
+    let result = task.until_done(&mut work, worker, limits).await;
+    task.end(result.as_ref().err());
+    result
 }
 
 /// A wait whose first poll has missed.
@@ -136,8 +171,7 @@ impl Task<'_> {
 
     async fn until_done(
         &mut self,
-        work: &mut Held<'_>,
-        backends: &mut Backends,
+        work: &mut Work<'_>,
         Worker { alarm, resumed }: &mut Worker,
         limits: Limits<'_>,
     ) -> Result<(), Error> {
@@ -169,7 +203,7 @@ impl Task<'_> {
                 }
             }
             polled = self.now();
-            let done = work.lend(backends, |work| work.poll())?;
+            let done = work.poll()?;
             self.run.polled(polled, done);
             if done {
                 return Ok(());

@@ -33,11 +33,11 @@ impl Held<'_> {
         }
     }
 
-    /// Drops the work, and leaves what can be used again with its backend.
-    pub(crate) fn release(self, backends: &mut Backends) {
+    /// Leaves what can be used again with the backend. The work must not be polled afterwards.
+    pub(crate) fn release(&mut self, backends: &mut Backends, may_be_retried: bool) {
         match self {
             #[cfg(feature = "cuda")]
-            Self::Cuda(mut fence) => fence.release(&mut backends.cuda),
+            Self::Cuda(fence) => fence.release(&mut backends.cuda, may_be_retried),
             Self::Other(_) => {}
         }
     }

@@ -98,6 +98,10 @@ impl Memory {
         self.controller.plan(&mut self.keys.get_mut(slot).model, start)
     }
 
+    pub fn has_coarse_timer(&self) -> bool {
+        self.controller.has_coarse_timer()
+    }
+
     pub fn note_usage(&mut self, read: impl FnOnce() -> Option<Usage>) {
         self.controller.note_usage(read);
     }

@@ -65,6 +65,8 @@ struct Launch<'a> {
     /// Its key's slot in the waiter's memory.
     key: usize,
     time: f64,
+    /// Whether it is on the stream of the launch before it.
+    is_queued: bool,
 }
 
 impl<'a, T> Pipeline<'a, T> {
@@ -122,12 +124,12 @@ impl<'a, T> Pipeline<'a, T> {
     fn finish_oldest(&mut self) -> Result<(), Error> {
         let result = self.wait_for_oldest();
         if !result.as_ref().is_err_and(Error::is_still_running)
-            && let Some(launch) = self.launches.pop_front()
+            && let Some(mut launch) = self.launches.pop_front()
         {
             self.free_since = micros(self.waiter.clock.now());
             self.oldest = (self.oldest + 1) % self.slots.len();
             self.waiter.memory.release(launch.key);
-            launch.work.release(&mut self.waiter.backends);
+            launch.work.release(&mut self.waiter.backends, false);
         }
         result
     }
@@ -136,10 +138,15 @@ impl<'a, T> Pipeline<'a, T> {
         let Waiter { clock, canceller, memory, backends, .. } = &mut self.waiter;
         let now = micros(clock.now());
 
-        let slack =
-            self.launches.get(1).map_or(0.0, |next| memory.model(next.key).least_run_time());
-        let Some(Launch { work, key, time }) = self.launches.front_mut() else { return Ok(()) };
-        let origin = time.max(self.free_since).min(now);
+        let slack = self
+            .launches
+            .get(1)
+            .filter(|next| next.is_queued)
+            .map_or(0.0, |next| memory.model(next.key).least_run_time());
+        let Some(Launch { work, key, time, is_queued }) = self.launches.front_mut() else {
+            return Ok(());
+        };
+        let origin = if *is_queued { time.max(self.free_since) } else { *time }.min(now);
         work.lend(backends, |work| {
             if work.poll()? {
                 memory.already_done(*key, now - origin);
@@ -208,7 +215,8 @@ impl<'a, T> Slot<'_, 'a, T> {
         let time = micros(waiter.mark().0);
         let work = work.hold(&mut waiter.backends)?;
         let key = waiter.memory.hold(key.unwrap_or_else(|| work.key()));
-        launches.push_back(Launch { work, key, time });
+        let is_queued = launches.back().is_some_and(|last| last.work.key().id() == work.key().id());
+        launches.push_back(Launch { work, key, time, is_queued });
         Ok(())
     }
 }

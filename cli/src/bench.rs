@@ -22,6 +22,9 @@ const STEADY_TIME: Duration = Duration::from_millis(600);
 /// The time for each strategy on several streams, of which there is only one workload.
 const STREAMS_TIME: Duration = Duration::from_secs(3);
 
+/// Five rounds need this many times the depth in launches, for filling the pipeline to be a small part.
+const LEAST_DEPTHS: u64 = 20;
+
 /// The target latencies, in microseconds, of the curve in a plot.
 const CURVE: [u64; 4] = [5, 20, 50, 200];
 
@@ -220,6 +223,16 @@ pub fn run(args: &Args) -> Result<()> {
     };
 
     let results = measure_all(&mut device, &jobs, args.seed)?;
+    let spins = results.iter().filter_map(|rows| rows.first());
+    for spin in spins
+        .filter(|spin| args.depth > 1 && spin.iterations < LEAST_DEPTHS * u64::from(args.depth))
+    {
+        let name = report::printable(&spin.workload);
+        let _ = writeln!(
+            io::stderr(),
+            "{name} had too few launches to stay at that depth, so its CPU reads low; raise --seconds or use a longer trace."
+        );
+    }
     let device = device.describe();
     let text =
         if args.json { report::json(&device, &results)? } else { report::table(&device, &results) };

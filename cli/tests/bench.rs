@@ -93,6 +93,10 @@ fn depth_and_streams_change_the_strategies_and_spin_stays_the_zero() {
     assert_eq!(column(&deep, "depth"), [1, 3, 3, 3, 3]);
     assert!(rate(&deep, 4) > rate(&deep, 0));
 
+    let short = gpunap("bench --device sim --depth 4 --strategy gpunap").output().unwrap();
+    let notes = String::from_utf8_lossy(&short.stderr);
+    assert!(notes.contains("steady-50ms had too few") && !notes.contains("steady-1ms"), "{notes}");
+
     let wide = json(&mut gpunap("bench --device sim --streams 2 --seconds 0.5"));
     assert_eq!(column(&wide, "strategy"), ["spin", "block", "poll100", "gpunap-threads", "gpunap"]);
     assert!([0, 4].iter().all(|&row| (1080.0..1100.0).contains(&rate(&wide, row))), "{wide}");

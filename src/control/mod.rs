@@ -115,6 +115,10 @@ impl Controller {
         &self.settings
     }
 
+    pub fn has_coarse_timer(&self) -> bool {
+        self.host.is_coarse()
+    }
+
     /// Counts a wait of the calling thread's, and now and then reads that thread's usage.
     pub fn note_usage(&mut self, read: impl FnOnce() -> Option<Usage>) {
         self.host.crowding.note(read);

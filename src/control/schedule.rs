@@ -277,7 +277,7 @@ impl Schedule<'_> {
         drowsy * self.host.wake_up(DROWSY_NAPS).cpu + (naps - drowsy) * nap.cost.cpu
     }
 
-    fn beats_spinning(&self, now: Point, Fit { length, cost }: Fit) -> bool {
+    pub fn beats_spinning(&self, now: Point, Fit { length, cost }: Fit) -> bool {
         let wake = self.curve.at(now.time + length + (cost.late + cost.very_late) / 2.0);
         SLEEP_MARGIN * cost.cpu * now.running + self.terms.price * now.overdue(wake)
             < wake.area - now.area

@@ -1,6 +1,7 @@
 //! A stream's work so far, or an event, to be polled later and from any thread.
 
 use std::sync::Arc;
+use std::thread::ThreadId;
 
 use cudarc::driver::{CudaContext, CudaEvent};
 
@@ -16,6 +17,8 @@ pub struct Fence {
     event: Handle,
     /// Whether the event came from a kit, and is ours to destroy.
     is_ours: bool,
+    /// The thread whose own default stream this was.
+    thread: Option<ThreadId>,
     owner: Option<Arc<CudaContext>>,
     /// An event that the user gave away.
     _given: Option<CudaEvent>,
@@ -38,6 +41,7 @@ impl Fence {
             context,
             event: handle,
             is_ours: false,
+            thread: target.is_per_thread().then(|| std::thread::current().id()),
             owner: owner.cloned(),
             _given: None,
         };
@@ -67,14 +71,17 @@ impl Fence {
         let Self { driver, key, .. } = *self;
         let _scope = driver.enter(self.context)?;
         let kit = self.context.map(|context| kits.get(driver, context, self.owner.as_ref()));
-        let polled = Target::Event(self.event);
-        act(&mut Work { driver, key, kit, polled, tail: Some(polled), timed: None })
+        let (polled, is_per_thread) = (Target::Event(self.event), self.thread.is_some());
+        act(&mut Work { driver, key, is_per_thread, kit, polled, tail: Some(polled), timed: None })
     }
 
     /// Gives our event back for reuse.
-    pub(crate) fn release(&mut self, kits: &mut Kits) {
-        if let Some(context) = self.context.filter(|_| self.is_ours) {
-            self.is_ours = !kits.give_back(context, self.event);
+    pub(crate) fn release(&mut self, kits: &mut Kits, may_be_retried: bool) {
+        if let Some(kit) =
+            self.context.filter(|_| self.is_ours).and_then(|context| kits.find(context))
+        {
+            kit.give_back(self.event, self.thread.filter(|_| may_be_retried));
+            self.is_ours = false;
         }
     }
 }

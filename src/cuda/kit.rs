@@ -2,6 +2,7 @@
 //! needed, and every method expects the context to be current.
 
 use std::sync::Arc;
+use std::thread::ThreadId;
 use std::time::Duration;
 
 use cudarc::driver::CudaContext;
@@ -41,10 +42,8 @@ impl Kits {
         kit
     }
 
-    /// Keeps an event for reuse, and returns whether its context still has a kit to keep it in.
-    pub(super) fn give_back(&mut self, context: Handle, event: Handle) -> bool {
-        let kit = self.0.iter_mut().find(|kit| kit.context == context);
-        kit.map(|kit| kit.spare.push(event)).is_some()
+    pub(super) fn find(&mut self, context: Handle) -> Option<&mut Kit> {
+        self.0.iter_mut().find(|kit| kit.context == context)
     }
 }
 
@@ -56,6 +55,8 @@ pub(super) struct Kit {
     pin: Option<Handle>,
     /// Plain events that marked work which has since been waited for.
     spare: Vec<Handle>,
+    /// The events of futures that were given up on a per-thread stream, and whose stream each was.
+    given_up: Vec<(ThreadId, Handle)>,
     blocker: Option<Handle>,
     timer_start: Option<Handle>,
     timer_end: Option<Handle>,
@@ -81,6 +82,7 @@ impl Kit {
             owner: None,
             pin: None,
             spare: Vec::new(),
+            given_up: Vec::new(),
             blocker: None,
             timer_start: None,
             timer_end: None,
@@ -98,6 +100,26 @@ impl Kit {
     /// A plain event, for the caller to give back or destroy.
     pub fn take_event(&mut self) -> Result<Handle, Error> {
         self.spare.pop().map_or_else(|| self.driver.new_event(EVENT_UNTIMED), Ok)
+    }
+
+    /// Takes an event back. If it marks unfinished work on a thread's own stream, later waits for the
+    /// per-thread stream cover it, since a task that tries again may by then be on another thread.
+    pub fn give_back(&mut self, event: Handle, unfinished_on: Option<ThreadId>) {
+        let Some(thread) = unfinished_on else { return self.spare.push(event) };
+        let older = self.given_up.extract_if(.., |given_up| given_up.0 == thread);
+        self.spare.extend(older.map(|given_up| given_up.1));
+        self.given_up.push((thread, event));
+    }
+
+    pub fn is_given_up_work_done(&mut self) -> Result<bool, Error> {
+        while let Some(&(_, event)) = self.given_up.last() {
+            if !self.driver.is_event_done(event)? {
+                return Ok(false);
+            }
+            self.given_up.pop();
+            self.spare.push(event);
+        }
+        Ok(true)
     }
 
     /// Records an event behind a target. For an event, that is done by way of the side stream.
@@ -169,7 +191,8 @@ impl Drop for Kit {
     fn drop(&mut self) {
         let _scope = self.driver.enter(Some(self.context));
         let own = [self.pin, self.blocker, self.timer_start, self.timer_end].into_iter().flatten();
-        for event in own.chain(self.spare.drain(..)) {
+        let given_up = self.given_up.drain(..).map(|given_up| given_up.1);
+        for event in own.chain(self.spare.drain(..)).chain(given_up) {
             self.driver.drop_event(event);
         }
         if let Some(stream) = self.side_stream {

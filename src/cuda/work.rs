@@ -18,6 +18,11 @@ pub(super) enum Target {
 }
 
 impl Target {
+    /// Whether this handle means another stream on each thread.
+    pub fn is_per_thread(self) -> bool {
+        matches!(self, Self::Stream(Handle(2)))
+    }
+
     /// The context to make calls in. The driver does not tell that of a raw event.
     pub fn context(
         self,
@@ -57,6 +62,7 @@ pub(super) fn lend(
     wait(&mut Work {
         driver,
         key: target.key(context),
+        is_per_thread: target.is_per_thread(),
         kit,
         polled: target,
         tail: None,
@@ -67,6 +73,7 @@ pub(super) fn lend(
 pub(super) struct Work<'a> {
     pub driver: &'static Driver,
     pub key: Key<'static>,
+    pub is_per_thread: bool,
     /// Absent for a raw event, whose context the driver does not tell.
     pub kit: Option<&'a mut Kit>,
     /// The work, or an event of ours behind it.
@@ -79,6 +86,11 @@ pub(super) struct Work<'a> {
 
 impl Completion for Work<'_> {
     fn poll(&mut self) -> Result<bool, Error> {
+        if let Some(kit) = self.kit.as_mut().filter(|_| self.is_per_thread)
+            && !kit.is_given_up_work_done()?
+        {
+            return Ok(false);
+        }
         match (self.polled, &mut self.kit) {
             (Target::Event(event), _) => {
                 self.tail = self.tail.and(Some(self.polled));

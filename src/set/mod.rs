@@ -102,8 +102,9 @@ impl<'a, T> Set<'a, T> {
     /// Waits for a member to end, and removes it. Returns `None` if the set is empty.
     ///
     /// # Errors
-    /// [`Error::TimedOut`] or [`Error::Cancelled`], which leave the set as it was. A member's fault
-    /// is in its [`Finished`], and the others go on.
+    /// [`Error::TimedOut`] or [`Error::Cancelled`], which leave the set as it was. A cancel comes
+    /// first even if members are done, so that a busy set can be stopped. A member's fault is in its
+    /// [`Finished`], and the others go on.
     pub fn wait_any(&mut self) -> Result<Option<Finished<T>>, Error> {
         self.wait_until(1).map(|()| self.finished.pop_front())
     }
@@ -124,6 +125,28 @@ impl<'a, T> Set<'a, T> {
     /// The owners of the members that have not been seen to end, in no particular order.
     pub fn running(&self) -> impl Iterator<Item = &T> {
         self.members.iter().flatten().map(|member| &member.owner)
+    }
+
+    /// Stops waiting for the running members that `is_given_up` picks, such as those of a hung GPU,
+    /// and returns their owners. Their work goes on.
+    pub fn give_up(&mut self, mut is_given_up: impl FnMut(&T) -> bool) -> Vec<T> {
+        let picked: Vec<usize> = (0..self.members.len())
+            .filter(|&index| {
+                self.members[index].as_ref().is_some_and(|member| is_given_up(&member.owner))
+            })
+            .collect();
+        let Waiter { clock, memory, backends, .. } = &mut self.waiter;
+        let members = picked.iter().filter_map(|&index| self.members[index].take());
+        let owners = members
+            .map(|Member { owner, mut work, watch }| {
+                watch.end(micros(clock.now()), memory, Some(&Error::Cancelled));
+                work.release(backends, false);
+                owner
+            })
+            .collect();
+        self.vacant.extend(picked);
+        self.queue.retain(|index| self.members[index].is_some());
+        owners
     }
 
     /// The waiter, for its [statistics](Waiter::stats) or a [canceller](Waiter::canceller).
@@ -171,14 +194,18 @@ impl<'a, T> Set<'a, T> {
                 },
             };
             let Some((due, index)) = self.queue.first() else { break };
+            // A sleep to the next tick may pass the turns of many. Only then are all looked at.
+            let others = self.members.iter().flatten().take_while(|_| memory.has_coarse_timer());
+            let wake_by = others.map(|member| member.watch.wake_by()).fold(f64::INFINITY, f64::min);
             let Some(Member { work, watch, .. }) = &mut self.members[index] else { break };
-            let next = work.lend(backends, |work| watch.turn(due, work, &mut rota, memory));
+            let next =
+                work.lend(backends, |work| watch.turn(due, wake_by, work, &mut rota, memory));
             self.queue.pop();
             if let Ok(Some(due)) = next {
                 self.queue.push(due, index);
-            } else if let Some(Member { owner, work, watch }) = self.members[index].take() {
-                watch.end(&rota, memory, next.as_ref().err());
-                work.release(backends);
+            } else if let Some(Member { owner, mut work, watch }) = self.members[index].take() {
+                watch.end(rota.polled, memory, next.as_ref().err());
+                work.release(backends, false);
                 self.vacant.push(index);
                 self.finished.push_back(Finished { owner, result: next.map(drop) });
             }

@@ -39,6 +39,10 @@ impl Queue {
         self.places.pop();
     }
 
+    pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        self.places.retain(|Reverse(place)| keep(place.member));
+    }
+
     /// Makes every member overdue, and returns their number.
     pub fn make_all_due(&mut self) -> usize {
         let mut places = std::mem::take(&mut self.places).into_vec();

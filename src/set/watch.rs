@@ -21,7 +21,7 @@ pub(super) struct Rota<'a> {
     thread: Thread<'a>,
     rest: Rest,
     /// When the last poll began, and whether that was straight after a sleep.
-    polled: f64,
+    pub polled: f64,
     woke: bool,
 }
 
@@ -41,11 +41,17 @@ impl Watch {
         Self { key, launched, plan: None, attended: 0.0 }
     }
 
+    /// The time that no other member may sleep past.
+    pub fn wake_by(&self) -> f64 {
+        self.plan.as_ref().map_or(f64::INFINITY, |plan| plan.1.wake_by())
+    }
+
     /// Takes a step towards the appointment, unless it is `due` already, and polls. Returns the time of the
     /// next appointment, or `None` if the work is done.
     pub fn turn(
         &mut self,
         due: f64,
+        wake_by: f64,
         work: &mut dyn Completion,
         rota: &mut Rota<'_>,
         memory: &mut Memory,
@@ -68,7 +74,8 @@ impl Watch {
         run.take_over(rota.rest);
         let mut turn = Turn { scene: memory.scene(self.key, run), work, run };
         if due > now {
-            let step = turn.run.lead(&turn.scene, *appointment, now, rota.thread.limits.deadline);
+            let step =
+                turn.run.lead(&turn.scene, *appointment, now, rota.thread.limits.deadline, wake_by);
             rota.polled = rota.thread.take(step, &mut turn, now, last_poll, woke)?;
             (rota.rest, rota.woke) = (turn.run.hand_on(), matches!(step, Step::Sleep { .. }));
         }
@@ -82,8 +89,7 @@ impl Watch {
         Ok(Some(appointment.time()))
     }
 
-    pub fn end(mut self, rota: &Rota<'_>, memory: &mut Memory, error: Option<&Error>) {
-        let now = rota.polled;
+    pub fn end(mut self, now: f64, memory: &mut Memory, error: Option<&Error>) {
         match &mut self.plan {
             Some((run, _)) => memory.end(self.key, run, self.attended, now, error),
             None if error.is_none() => memory.already_done(self.key, now - self.launched),

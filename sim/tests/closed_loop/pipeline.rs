@@ -49,6 +49,21 @@ fn when_the_kernel_becomes_shorter_the_device_runs_dry_about_once() {
 }
 
 #[test]
+fn a_launch_on_another_stream_is_no_reason_to_be_late() {
+    let sim = Sim::new(1);
+    let streams = [sim.stream(), sim.stream()];
+    let mut pipeline = Pipeline::new(sim.waiter().build().unwrap(), &streams).unwrap();
+    for _ in 0..2000 {
+        let slot = pipeline.next_slot().unwrap();
+        let stream = *slot;
+        sim.work(200 * US);
+        stream.launch(MS);
+        slot.launched(stream).unwrap();
+    }
+    assert!(sim.now() < 1000 * 1225 * US, "{:?}", sim.now());
+}
+
+#[test]
 fn a_depth_out_of_range_is_an_error_that_names_it() {
     for depth in [0, 257, 100_000] {
         let error = Pipeline::new(Waiter::new(), vec![(); depth]).unwrap_err();

@@ -73,6 +73,23 @@ fn members_that_are_always_done_starve_neither_each_other_nor_a_slow_one() {
 }
 
 #[test]
+fn on_a_coarse_timer_a_long_member_does_not_sleep_through_a_short_ones_end() {
+    for short in [100 * US, MS, 40 * MS] {
+        let sim = Sim::with_host(Host::coarse_timer(15_600 * US), 1);
+        let lanes = [(sim.stream(), short), (sim.stream(), 3_000_000 * MS)];
+        let mut set = Set::new(sim.waiter().build().unwrap());
+        keep_busy(&mut set, &lanes, 100);
+        let start = sim.now();
+        keep_busy(&mut set, &lanes, 2000);
+        assert!(
+            (sim.now() - start) / 2000 < short.mul_f64(1.03) + 20 * US,
+            "{:?}",
+            (sim.now() - start) / 2000
+        );
+    }
+}
+
+#[test]
 fn work_that_ends_early_is_found_within_max_latency_or_by_a_timeouts_last_poll() {
     for (max_latency, timeout) in [(2 * MS, None), (100 * MS, Some(2 * MS))] {
         let sim = Sim::new(1);
@@ -100,5 +117,9 @@ fn hung_members_are_not_spun_for_and_keep_a_timeout() {
     assert!(matches!(set.wait_any(), Err(Error::TimedOut { .. })));
     assert!((60_000 * MS..60_010 * MS).contains(&clock.now()));
     assert!(set.waiter().stats().total().spinning() < 100 * MS);
-    assert_eq!(set.running().count(), 50);
+    assert_eq!(set.give_up(|&owner| owner >= 2), Vec::from_iter(2..50));
+    set.insert(from_fn(|| true), 99);
+    assert_eq!(set.wait_any().unwrap().unwrap().owner, 99);
+    assert_eq!(set.give_up(|_| true), [0, 1]);
+    assert!(set.wait_any().unwrap().is_none());
 }

@@ -116,7 +116,8 @@ fn a_future_for_the_per_thread_stream_is_right_on_another_thread() {
         let device = Cuda::on(CudaContext::new(0).unwrap().per_thread_stream());
         let mut waiter = Waiter::new();
         device.launch_held();
-        let here = waiter.wait_async_with(&device.stream, WaitOptions::new().timeout(20 * MS));
+        let timed = WaitOptions::new().timeout(20 * MS);
+        let here = waiter.wait_async_with(&device.stream, timed);
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 assert!(matches!(block_on(here), Err(Error::TimedOut { .. })));
@@ -124,6 +125,11 @@ fn a_future_for_the_per_thread_stream_is_right_on_another_thread() {
                 Waiter::new().wait(&device.stream).unwrap();
             });
         });
+        let retry_elsewhere = || {
+            assert!(block_on(waiter.wait_async_with(&device.stream, timed)).is_err());
+            assert!(waiter.wait_with(&device.stream, timed).is_err());
+        };
+        std::thread::scope(|scope| drop(scope.spawn(retry_elsewhere)));
         device.release();
         device.launch(20 * MS);
         let here = waiter.wait_async(&device.stream);

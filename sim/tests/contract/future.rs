@@ -63,6 +63,15 @@ contract! {
         assert!(device.is_finished());
     }
 
+    fn a_loop_of_zero_timeouts_lets_other_tasks_run(device) {
+        let mut waiter = device.waiter().build().unwrap();
+        device.launch_held();
+        let once = WaitOptions::new().timeout(Duration::ZERO);
+        let retry = async { while waiter.wait_async_with(device.stream(), once).await.is_err() {} };
+        block_on(async { tokio::join!(retry, async { device.release() }) });
+        assert!(device.is_finished());
+    }
+
     fn a_fault_ends_a_future(device) {
         let mut waiter = device.waiter().build().unwrap();
         device.launch_fault(5 * MS);

@@ -149,7 +149,7 @@ impl Host {
         cost
     }
 
-    fn is_coarse(&self) -> bool {
+    pub fn is_coarse(&self) -> bool {
         self.sleeps.suspicion >= COARSE && self.paid < self.sleeps.ticks_expire
     }
 

@@ -140,6 +140,10 @@ impl Scene<'_> {
         self.host.crowding.note_wake_up(was_queued);
     }
 
+    fn is_coarse(&self) -> bool {
+        self.host.is_coarse()
+    }
+
     fn schedule(&self, terms: Terms) -> Schedule<'_> {
         Schedule { curve: self.curve, host: self.host, terms }
     }
