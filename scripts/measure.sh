@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Takes the GPU figures of docs/comparison.md, in about five minutes.
+# Takes the GPU figures of docs/comparison.md, in about four minutes.
 # Usage: scripts/measure.sh PROGRAMS RESULTS
 # PROGRAMS is a folder with release builds of gpunap, miner and anneal, and of gpunap-cli's two
 # benchmarks as backlog-bench and tasks-bench.
@@ -8,19 +8,20 @@ programs=$1 results=$2
 traces=$(dirname "$0")/../traces
 bench=("$programs/gpunap" bench --device cuda --json)
 scratch=$(mktemp -d)
-trap 'rm -r "$scratch"; jobs -p | xargs -r kill' EXIT
+trap 'rm -r "$scratch"; jobs -pr | xargs -r kill' EXIT
 mkdir -p "$results"
 
-"${bench[@]}" --strategy block,cudaminer,oracle,gpunap --seconds 1.2 >"$results/steady.json"
-"${bench[@]}" "$traces"/*.csv --seconds 0.8 --plot "$results/traces.svg" >"$results/traces.json"
+"${bench[@]}" --strategy block,gpunap --seconds 1.2 >"$results/steady.json"
+"${bench[@]}" "$traces"/*.csv --strategy block,poll100,cudaminer,john,reactor,silentarmy,gpunap \
+  --seconds 0.6 --plot "$results/traces.svg" >"$results/traces.json"
 "$programs/gpunap" calibrate >"$results/host.json"
 
 for trace in three-phase resnet-mixed-batch; do
   cut -d, -f2 "$traces/$trace.csv" >"$scratch/$trace.csv"
 done
-"${bench[@]}" "$scratch"/*.csv --strategy block,gpunap --seconds 0.8 >"$results/unkeyed.json"
+"${bench[@]}" "$scratch"/*.csv --strategy block,gpunap --seconds 0.6 >"$results/unkeyed.json"
 
-for _ in 1 2; do
+{
   for example in "miner --passes 2 --depth 1" "anneal --steps 400"; do
     read -ra command <<<"$example"
     for way in spin block gpunap; do
@@ -30,19 +31,20 @@ for _ in 1 2; do
   done
   echo "== miner --passes 2 --depth 2 --wait gpunap"
   "$programs/miner" --passes 2
-done >"$results/examples.txt"
+} >"$results/examples.txt"
 
-"${bench[@]}" --depth 2 --strategy spin-deep,block,gpunap --seconds 1 >"$results/depth.json"
-"$programs/backlog-bench" >"$results/backlog.txt"
+taskset -c 1 sh -c 'while :; do :; done' &
+taskset -c 1 "${bench[@]}" "$traces"/*.csv --strategy block,poll100,gpunap --seconds 0.3 >"$results/busy.json"
+kill %%
+
+"${bench[@]}" --depth 2 --strategy spin-deep,block,gpunap --seconds 0.8 >"$results/depth.json"
 (
   # With the default of 8 hardware queues, streams would hold each other up.
   export CUDA_DEVICE_MAX_CONNECTIONS=32
-  "${bench[@]}" --streams 16 --strategy block,gpunap --seconds 1.2 >"$results/streams.json"
+  "${bench[@]}" --streams 16 --strategy block,gpunap --seconds 1 >"$results/streams.json"
   printf 'duration_us\n1000\n' >"$scratch/1ms.csv"
-  taskset -c 1 "${bench[@]}" "$scratch/1ms.csv" --streams 8 --seconds 1 \
+  taskset -c 1 "${bench[@]}" "$scratch/1ms.csv" --streams 8 --seconds 0.8 \
     --strategy block,gpunap-threads,gpunap >"$results/one-core.json"
   "$programs/tasks-bench" >"$results/tasks.txt"
 )
-
-taskset -c 1 sh -c 'while :; do :; done' &
-taskset -c 1 "${bench[@]}" "$traces"/*.csv --strategy block,poll100,gpunap --seconds 0.4 >"$results/busy.json"
+"$programs/backlog-bench" >"$results/backlog.txt"

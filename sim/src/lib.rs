@@ -20,6 +20,7 @@
 #[doc(hidden)]
 pub mod bench;
 mod host;
+mod queue;
 mod sim;
 mod stream;
 mod trace;
@@ -28,7 +29,7 @@ mod world;
 
 pub use host::Host;
 pub use sim::Sim;
-pub use stream::Stream;
+pub use stream::{Event, Stream};
 pub use trace::TraceError;
 pub use workload::Workload;
 
@@ -43,3 +44,11 @@ fn micros(duration: Duration) -> f64 {
 fn duration(micros: f64) -> Duration {
     Duration::from_nanos((micros * 1e3 + 0.5) as u64)
 }
+
+/// The manual's Rust examples, as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/guide.md")]
+#[doc = include_str!("../../docs/loops.md")]
+#[doc = include_str!("../../docs/simulator.md")]
+#[doc = include_str!("../../README.md")]
+struct Manual;
