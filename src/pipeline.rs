@@ -154,7 +154,7 @@ impl<'a, T> Pipeline<'a, T> {
             }
             let limits = Limits::new(canceller, self.timeout, now);
             let start = Start { slack, ..Start::new(origin, now, limits.deadline) };
-            Thread { clock: clock.as_mut(), limits }.wait(work, memory, *key, start)
+            Thread::new(clock.as_mut(), limits, now).wait(work, memory, *key, start)
         })
     }
 }

@@ -10,8 +10,11 @@ use crate::{Clock, Completion, Error};
 
 /// The calling thread, for the length of one call that may sleep.
 pub(crate) struct Thread<'a> {
-    pub clock: &'a mut dyn Clock,
+    clock: &'a mut dyn Clock,
     pub limits: Limits<'a>,
+    /// When the last poll began, and whether that was straight after a sleep.
+    pub polled: f64,
+    woke: bool,
 }
 
 /// The host's settings go back even if the work's own code panics.
@@ -28,7 +31,21 @@ pub(crate) struct Turn<'a, 'b> {
     pub scene: Scene<'b>,
 }
 
-impl Thread<'_> {
+impl<'a> Thread<'a> {
+    pub fn new(clock: &'a mut dyn Clock, limits: Limits<'a>, now: f64) -> Self {
+        Self { clock, limits, polled: now, woke: false }
+    }
+
+    /// Fails if the call must end.
+    pub fn check(&self) -> Result<(), Error> {
+        self.limits.check(self.polled)
+    }
+
+    /// Notes a poll that no step led up to.
+    pub fn poll_at(&mut self, now: f64) {
+        (self.polled, self.woke) = (now, false);
+    }
+
     pub fn now(&self) -> f64 {
         micros(self.clock.now())
     }
@@ -60,15 +77,13 @@ impl Thread<'_> {
     }
 
     fn until_done(&mut self, turn: &mut Turn<'_, '_>) -> Result<(), Error> {
-        let (mut polled, mut woke) = (self.now(), false);
+        self.poll_at(self.now());
         loop {
-            self.limits.check(polled)?;
+            self.check()?;
             let now = self.now();
-            let step = turn.run.next(&turn.scene, now);
-            polled = self.take(step, turn, now, polled, woke)?;
-            woke = matches!(step, Step::Sleep { .. });
+            self.take(turn.run.next(&turn.scene, now), turn, now)?;
             let done = turn.run.has_blocked() || turn.work.poll()?;
-            turn.run.polled(polled, done);
+            turn.run.polled(self.polled, done);
             if done {
                 turn.read_timer();
                 return Ok(());
@@ -76,55 +91,46 @@ impl Thread<'_> {
         }
     }
 
-    /// Takes a step that was decided on at `decided`, and returns the time at which it ended. The
-    /// last poll began at `polled`, straight after a sleep if `woke`.
-    pub fn take(
-        &mut self,
-        step: Step,
-        turn: &mut Turn<'_, '_>,
-        decided: f64,
-        polled: f64,
-        woke: bool,
-    ) -> Result<f64, Error> {
-        Ok(match step {
-            Step::Sleep { length } => self.sleep(turn, length, decided, woke.then_some(polled)),
+    /// Takes a step that was decided on at `decided`. The next poll begins as it ends.
+    pub fn take(&mut self, step: Step, turn: &mut Turn<'_, '_>, decided: f64) -> Result<(), Error> {
+        self.polled = match step {
+            Step::Sleep { length } => self.sleep(turn, length, decided),
             Step::Spin { until } => {
                 self.clock.spin(duration(until - decided));
                 self.now()
             }
-            Step::Warm => self.warm_up(turn, polled),
+            Step::Warm => self.warm_up(turn),
             Step::StartTimer => self.start_timer(turn),
             Step::Block => self.block(turn)?,
-        })
+        };
+        self.woke = matches!(step, Step::Sleep { .. });
+        Ok(())
     }
+
+    // Each action below returns the time at which it ended.
 
     /// On a cold core, deciding can take longer than a wake-up's jitter, so it counts towards the
     /// sleep's length. The time since the last sleep, if there was only a poll between, counts towards
     /// its CPU.
-    fn sleep(
-        &mut self,
-        turn: &mut Turn<'_, '_>,
-        length: f64,
-        decided: f64,
-        woke: Option<f64>,
-    ) -> f64 {
+    fn sleep(&mut self, turn: &mut Turn<'_, '_>, length: f64, decided: f64) -> f64 {
         let cpu = if turn.scene.wants_cpu_time(length) { self.clock.cpu_time() } else { None };
         let from = self.now();
         let head_start = (from - decided).clamp(0.0, length);
         self.clock.sleep(duration(length - head_start), self.limits.canceller());
-        let cpu = self.cpu_since(cpu).map(|cpu| cpu + woke.map_or(0.0, |woke| from - woke));
+        let between = if self.woke { from - self.polled } else { 0.0 };
+        let cpu = self.cpu_since(cpu).map(|cpu| cpu + between);
         let now = self.now();
         turn.run.slept(&mut turn.scene, length, now - from + head_start, now - from, cpu);
         now
     }
 
     /// It is timed from the poll before it, since the schedule must leave room for that too.
-    fn warm_up(&mut self, turn: &mut Turn<'_, '_>, from: f64) -> f64 {
+    fn warm_up(&mut self, turn: &mut Turn<'_, '_>) -> f64 {
         if let Some(assist) = turn.work.assist() {
             assist.warm_up();
         }
         let now = self.now();
-        turn.run.warmed(&mut turn.scene, now - from);
+        turn.run.warmed(&mut turn.scene, now - self.polled);
         now
     }
 

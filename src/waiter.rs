@@ -78,7 +78,7 @@ impl Waiter {
                 may_time: options.launched.is_some(),
                 ..Start::new(origin, now, limits.deadline)
             };
-            Thread { clock: clock.as_mut(), limits }.wait(work, memory, slot, start)
+            Thread::new(clock.as_mut(), limits, now).wait(work, memory, slot, start)
         })
     }
 

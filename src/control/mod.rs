@@ -45,8 +45,8 @@ const EXACT: f64 = 3.0;
 /// that, the timer's start was held up behind other work.
 const TIMER_TOLERANCE: f64 = 30.0;
 
-/// On a crowded core, a wait's leeway is this share of its shortest run time. With more, threads that
-/// share a core finish fewer kernels than they would by blocking.
+/// On a crowded core, a wait's leeway is this share of its shortest run time. With less, threads that
+/// share a core spin more; with more, they finish fewer kernels.
 const CROWDED_LEEWAY: f64 = 0.6;
 
 #[derive(Clone, Copy, Debug)]
@@ -91,7 +91,6 @@ pub(crate) struct Controller {
     settings: Settings,
     host: Host,
     price: Price,
-
     /// How long after the device's own time for the end a poll first hits.
     timer_lag: f64,
     /// The curve of a wait whose run time was given, kept for its allocation.
@@ -103,7 +102,6 @@ impl Controller {
         Self {
             settings,
             host: Host::default(),
-
             price: Price::new(settings.target_latency),
             // As measured on an H100; it is learned from there.
             timer_lag: 5.0,
@@ -125,11 +123,12 @@ impl Controller {
     }
 
     /// Plans a wait whose first poll missed.
-    pub fn plan<'a>(&'a mut self, model: &'a mut Model, mut start: Start) -> (Run, Scene<'a>) {
-        start.leeway = start.slack;
-        if self.host.crowding.is_crowded() && self.settings.target_latency.is_none() {
-            start.leeway = start.slack.max(CROWDED_LEEWAY * model.least_run_time());
-        }
+    pub fn plan<'a>(&'a mut self, model: &'a mut Model, start: Start) -> (Run, Scene<'a>) {
+        let leeway = if self.host.crowding.is_crowded() && self.settings.target_latency.is_none() {
+            start.slack.max(CROWDED_LEEWAY * model.least_run_time())
+        } else {
+            start.slack
+        };
         let curve = match start.expected {
             Some(run_time) => {
                 self.certain.set_certain((run_time + model.expected_lag).max(0.0));
@@ -138,7 +137,18 @@ impl Controller {
             None => model.forecast.curve(),
         };
         let (scene, price) = (Scene { curve, host: &mut self.host }, self.price.get());
-        (Run::new(&self.settings, price, &scene, &mut model.turnaround, model.habit, start), scene)
+        (
+            Run::new(
+                &self.settings,
+                price,
+                leeway,
+                &scene,
+                &mut model.turnaround,
+                model.habit,
+                start,
+            ),
+            scene,
+        )
     }
 
     /// The scene for a further step. Of overlapping runs, none may have an expected run time.

@@ -1,8 +1,8 @@
 //! Many waits on one thread.
 //!
-//! Members are kept in order of their next poll. Only the first is ever looked at: it passes the
-//! time until its poll, is polled, and takes its new place. One that is overdue thus comes before
-//! any that was added or polled since, and none is starved.
+//! Members are kept in order of their next poll. The first passes the time until its poll, is
+//! polled, and takes its new place. One that is overdue thus comes before any that was added or
+//! polled since, and none is starved.
 
 mod queue;
 mod watch;
@@ -12,12 +12,15 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::clock::micros;
+use crate::completion::sealed::Backends;
+use crate::control::Rest;
 use crate::held::Held;
 use crate::limits::Limits;
+use crate::memory::Memory;
 use crate::wait_loop::Thread;
 use crate::{Error, Key, Waitable, Waiter};
 use queue::Queue;
-use watch::{Rota, Watch};
+use watch::Watch;
 
 /// Waits for the first, or for all, of many streams or events, on any contexts and devices.
 ///
@@ -67,6 +70,21 @@ struct Member<'a, T> {
     owner: T,
     work: Held<'a>,
     watch: Watch,
+}
+
+impl<T> Member<'_, T> {
+    /// Ends its wait, and returns its owner.
+    fn end(
+        mut self,
+        now: f64,
+        error: Option<&Error>,
+        memory: &mut Memory,
+        backends: &mut Backends,
+    ) -> T {
+        self.watch.end(now, memory, error);
+        self.work.release(backends, false);
+        self.owner
+    }
 }
 
 impl<'a, T> Set<'a, T> {
@@ -137,13 +155,8 @@ impl<'a, T> Set<'a, T> {
             .collect();
         let Waiter { clock, memory, backends, .. } = &mut self.waiter;
         let members = picked.iter().filter_map(|&index| self.members[index].take());
-        let owners = members
-            .map(|Member { owner, mut work, watch }| {
-                watch.end(micros(clock.now()), memory, Some(&Error::Cancelled));
-                work.release(backends, false);
-                owner
-            })
-            .collect();
+        let (now, error) = (micros(clock.now()), Some(&Error::Cancelled));
+        let owners = members.map(|member| member.end(now, error, memory, backends)).collect();
         self.vacant.extend(picked);
         self.queue.retain(|index| self.members[index].is_some());
         owners
@@ -178,14 +191,14 @@ impl<'a, T> Set<'a, T> {
         let now = micros(clock.now());
         memory.caller_returned(now);
         let limits = Limits::new(canceller, self.timeout, now);
-        let mut rota = Rota::new(Thread { clock: clock.as_mut(), limits }, now);
+        let (mut thread, mut rest) = (Thread::new(clock.as_mut(), limits, now), Rest::default());
         // After a timeout each member gets a last poll, so that all really are still running.
         let mut last_polls: Option<(usize, Error)> = None;
         while self.finished.len() < count && !self.queue.is_empty() {
             last_polls = match last_polls {
                 Some((0, error)) => return Err(error),
                 Some((left, error)) => Some((left - 1, error)),
-                None => match rota.check() {
+                None => match thread.check() {
                     Ok(()) => None,
                     Err(error @ Error::TimedOut { .. }) => {
                         Some((self.queue.make_all_due() - 1, error))
@@ -198,14 +211,14 @@ impl<'a, T> Set<'a, T> {
             let others = self.members.iter().flatten().take_while(|_| memory.has_coarse_timer());
             let wake_by = others.map(|member| member.watch.wake_by()).fold(f64::INFINITY, f64::min);
             let Some(Member { work, watch, .. }) = &mut self.members[index] else { break };
-            let next =
-                work.lend(backends, |work| watch.turn(due, wake_by, work, &mut rota, memory));
+            let next = work.lend(backends, |work| {
+                watch.turn(due, wake_by, work, &mut thread, &mut rest, memory)
+            });
             self.queue.pop();
             if let Ok(Some(due)) = next {
                 self.queue.push(due, index);
-            } else if let Some(Member { owner, mut work, watch }) = self.members[index].take() {
-                watch.end(rota.polled, memory, next.as_ref().err());
-                work.release(backends, false);
+            } else if let Some(member) = self.members[index].take() {
+                let owner = member.end(thread.polled, next.as_ref().err(), memory, backends);
                 self.vacant.push(index);
                 self.finished.push_back(Finished { owner, result: next.map(drop) });
             }

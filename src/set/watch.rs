@@ -1,6 +1,6 @@
 //! One member's turns on the set's thread.
 
-use crate::control::{Appointment, Rest, Run, Start, Step};
+use crate::control::{Appointment, Rest, Run, Start};
 use crate::memory::Memory;
 use crate::wait_loop::{Thread, Turn};
 use crate::{Completion, Error};
@@ -16,26 +16,6 @@ pub(super) struct Watch {
     attended: f64,
 }
 
-/// The thread, as one member's turn leaves it to the next.
-pub(super) struct Rota<'a> {
-    thread: Thread<'a>,
-    rest: Rest,
-    /// When the last poll began, and whether that was straight after a sleep.
-    pub polled: f64,
-    woke: bool,
-}
-
-impl<'a> Rota<'a> {
-    pub fn new(thread: Thread<'a>, now: f64) -> Self {
-        Self { thread, rest: Rest::default(), polled: now, woke: false }
-    }
-
-    /// Fails if the call must end.
-    pub fn check(&self) -> Result<(), Error> {
-        self.thread.limits.check(self.polled)
-    }
-}
-
 impl Watch {
     pub fn new(key: usize, launched: f64) -> Self {
         Self { key, launched, plan: None, attended: 0.0 }
@@ -46,20 +26,20 @@ impl Watch {
         self.plan.as_ref().map_or(f64::INFINITY, |plan| plan.1.wake_by())
     }
 
-    /// Takes a step towards the appointment, unless it is `due` already, and polls. Returns the time of the
-    /// next appointment, or `None` if the work is done.
+    /// Takes a step towards the appointment, unless it is `due` already, and polls. Returns the time of
+    /// the next appointment, or `None` if the work is done.
     pub fn turn(
         &mut self,
         due: f64,
         wake_by: f64,
         work: &mut dyn Completion,
-        rota: &mut Rota<'_>,
+        thread: &mut Thread<'_>,
+        rest: &mut Rest,
         memory: &mut Memory,
     ) -> Result<Option<f64>, Error> {
-        let now = rota.thread.now();
-        let (last_poll, woke) =
-            (std::mem::replace(&mut rota.polled, now), std::mem::take(&mut rota.woke));
+        let now = thread.now();
         let Some((run, appointment)) = &mut self.plan else {
+            thread.poll_at(now);
             if work.poll()? {
                 return Ok(None);
             }
@@ -71,17 +51,19 @@ impl Watch {
             return Ok(Some(appointment.time()));
         };
 
-        run.take_over(rota.rest);
+        run.take_over(*rest);
         let mut turn = Turn { scene: memory.scene(self.key, run), work, run };
         if due > now {
             let step =
-                turn.run.lead(&turn.scene, *appointment, now, rota.thread.limits.deadline, wake_by);
-            rota.polled = rota.thread.take(step, &mut turn, now, last_poll, woke)?;
-            (rota.rest, rota.woke) = (turn.run.hand_on(), matches!(step, Step::Sleep { .. }));
+                turn.run.lead(&turn.scene, *appointment, now, thread.limits.deadline, wake_by);
+            thread.take(step, &mut turn, now)?;
+            *rest = turn.run.hand_on();
+        } else {
+            thread.poll_at(now);
         }
-        self.attended += rota.polled - now;
+        self.attended += thread.polled - now;
         let done = turn.work.poll()?;
-        turn.run.polled(rota.polled, done);
+        turn.run.polled(thread.polled, done);
         if done {
             return Ok(None);
         }

@@ -16,6 +16,17 @@ fn now(rig: &impl Rig) -> f64 {
     micros(rig.now())
 }
 
+/// The usual workaround: query, sleep 100 µs, repeat.
+pub(super) fn poll100<R: Rig>(
+    rig: &mut R,
+    query: impl Fn(&mut R) -> Result<bool, Error>,
+) -> Result<(), Error> {
+    while !query(rig)? {
+        rig.sleep(duration(100.0));
+    }
+    Ok(())
+}
+
 /// The least of the last `N` samples.
 struct Least<const N: usize> {
     samples: [f64; N],

@@ -7,7 +7,7 @@ use std::time::Duration;
 use gpunap::{Error, WaitOptions, Waiter};
 
 use super::Rig;
-use super::peers::{CudaMiner, John, PerKey, Reactor, SilentArmy};
+use super::peers::{CudaMiner, John, PerKey, Reactor, SilentArmy, poll100};
 use crate::duration;
 use crate::workload::Row;
 
@@ -85,11 +85,6 @@ impl Strategy {
             (_, None) => rig.waiter(),
         }
         .build()
-    }
-
-    /// Whether this is a way of waiting that exists without gpunap.
-    pub fn is_peer(self) -> bool {
-        !matches!(self, Self::Oracle | Self::Gpunap | Self::GpunapAt(_) | Self::GpunapThreads)
     }
 }
 
@@ -170,12 +165,7 @@ impl Waiting {
         match self {
             Self::Spin => rig.synchronize(),
             Self::Block => rig.block(),
-            Self::Poll100 => {
-                while !rig.query()? {
-                    rig.sleep(Duration::from_micros(100));
-                }
-                Ok(())
-            }
+            Self::Poll100 => poll100(rig, Rig::query),
             Self::CudaMiner(rule) => rule.wait(row.key, rig),
             Self::John(rule) => rule.wait(row.key, rig),
             Self::Reactor(rule) => rule.wait(row.key, rig),

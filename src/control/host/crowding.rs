@@ -10,14 +10,14 @@ const PERIOD: u32 = 16;
 const KEPT: f64 = 0.85;
 
 /// The core is crowded above one preemption for this many microseconds of the thread's CPU. Sharing
-/// it with a busy process gives one in several milliseconds, and with seven waiters one in 200 µs.
+/// it with a busy process gives far fewer, and with seven waiters one in 200 to 400 µs.
 const CPU_PER_PREEMPTION: f64 = 1e3;
 
 /// Fewer recent preemptions than this are taken for chance.
 const LEAST: f64 = 3.0;
 
-/// A runtime is crowded once this share of a task's last few dozen wake-ups waited in its queue. A
-/// noisy host alone makes about one in ten look so.
+/// A runtime is crowded once this share of a task's last few dozen wake-ups waited in its queue. With
+/// less, a noisy host's late wake-ups would pass for that.
 const QUEUED_SHARE: f64 = 0.25;
 
 /// A thread's CPU time and preemptions.

@@ -47,8 +47,6 @@ pub(crate) struct Start {
     pub expected: Option<f64>,
     /// How long the device has other work for, after this.
     pub slack: f64,
-    /// How late the wait may be with little harm: its slack, or more on a crowded core.
-    pub leeway: f64,
     pub may_time: bool,
     pub may_block: bool,
     pub may_warm: bool,
@@ -58,17 +56,7 @@ impl Start {
     /// A wait that only polls and sleeps.
     pub fn new(origin: f64, now: f64, deadline: f64) -> Self {
         let (may_time, may_block, may_warm) = (false, false, false);
-        Self {
-            origin,
-            now,
-            deadline,
-            expected: None,
-            slack: 0.0,
-            leeway: 0.0,
-            may_time,
-            may_block,
-            may_warm,
-        }
+        Self { origin, now, deadline, expected: None, slack: 0.0, may_time, may_block, may_warm }
     }
 }
 
@@ -140,10 +128,6 @@ impl Scene<'_> {
         self.host.crowding.note_wake_up(was_queued);
     }
 
-    fn is_coarse(&self) -> bool {
-        self.host.is_coarse()
-    }
-
     fn schedule(&self, terms: Terms) -> Schedule<'_> {
         Schedule { curve: self.curve, host: self.host, terms }
     }
@@ -171,6 +155,7 @@ impl Run {
     pub(super) fn new(
         settings: &Settings,
         price: f64,
+        leeway: f64,
         scene: &Scene<'_>,
         turnaround: &mut Turnaround,
         habit: Habit,
@@ -183,7 +168,7 @@ impl Run {
         let remaining = predicted - began;
 
         let max_sleep = settings.max_latency;
-        let terms = Terms::at_ease(start.leeway, price, max_sleep, host).unwrap_or_else(|| Terms {
+        let terms = Terms::at_ease(leeway, price, max_sleep, host).unwrap_or_else(|| Terms {
             price,
             max_sleep,
             least_gap: 0.0,

@@ -43,7 +43,7 @@ impl Run {
         let mut look = schedule.look(miss, nap);
         // Another run's sleeps end in no poll of this one.
         look.aim = look.aim.clamp(MIN_GAP, self.terms.max_sleep);
-        let needs_spinning = scene.is_coarse()
+        let needs_spinning = scene.host.is_coarse()
             && !schedule.beats_spinning(
                 scene.curve.at(miss.time + look.aim),
                 Fit { length: 1.0, cost: nap },

@@ -6,7 +6,7 @@ mod streams;
 
 use std::ops::Add;
 
-use gpunap::{Error, Waiter};
+use gpunap::{Error, Pipeline, Waiter};
 use hdrhistogram::Histogram;
 
 use super::strategy::Waiting;
@@ -40,10 +40,11 @@ pub(super) fn new<R: Rig>(
         }
         (_, 2.., _) => Box::new(streams::Threads::new(rig.streams(plan.streams, true)?, waiting)?),
         (Strategy::Gpunap | Strategy::GpunapAt(_), _, 2..) => {
-            Box::new(deep::Piped::new(waiter()?, plan.depth)?)
+            let flight = Pipeline::new(waiter()?, std::iter::repeat_n((), plan.depth))?;
+            Box::new(deep::Deep { flight, depth: plan.depth })
         }
         (Strategy::SpinDeep | Strategy::Block | Strategy::Poll100, _, 2..) => {
-            Box::new(deep::Events::new(strategy, plan.depth))
+            Box::new(deep::Deep { flight: deep::Events::new(strategy), depth: plan.depth })
         }
         _ => Box::new(single::Single { waiting: waiting(rig)?, launches: plan.launches }),
     })
