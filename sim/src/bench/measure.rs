@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use gpunap::{Error, Stats, Waiter};
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
 use serde::Serialize;
 
 use super::loops::{self, Loop, Overheads, Totals};
@@ -194,9 +197,14 @@ pub fn measure<R: Rig>(
         }
     }
     let (count, stretches) = (entrants.len(), stretches(&workload.rows, plan));
+    let mut order: Vec<usize> = (0..count).collect();
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(workload.rows.len() as u64);
     for (stretch, &(rows, limit)) in stretches.iter().enumerate() {
-        for turn in 0..count {
-            let entrant = &mut entrants[(stretch.saturating_sub(1) + turn) % count];
+        // What ran before matters. In a guest, long sleeps were a third as dear for at least 70 ms
+        // after a stretch of short ones.
+        order.shuffle(&mut rng);
+        for (turn, &index) in order.iter().enumerate() {
+            let entrant = &mut entrants[index];
             if stretch == 0 {
                 entrant.looping.run(rig, rows, limit, &mut Overheads::default())?;
             } else {
