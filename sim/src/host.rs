@@ -25,7 +25,7 @@ pub struct Host {
     pub(crate) timer_tick: f64,
     /// What a blocking iteration takes beyond a spinning one, and its whole CPU, by kernel length.
     pub(crate) blocks: Table<Block>,
-    /// What the next calls take extra, by the longest sleep before them.
+    /// What the next calls take extra, by how long the core was given up before them.
     pub(crate) cold: Table<Cold>,
     /// The share of a cold launch's extra time that remains after a warm-up.
     pub(crate) cold_after_warm_up: f64,

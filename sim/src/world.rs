@@ -4,7 +4,7 @@ use gpunap::{Canceller, Error};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::host::{Host, Sleep};
+use crate::host::{Cold, Host, Sleep};
 use crate::queue::{Fate, Queue};
 
 /// What recording two timed events costs the host, and what they add to the work.
@@ -18,6 +18,10 @@ const TIMER_LAG: f64 = 5.0;
 /// cold calls. Both were fitted to timelines from an H100's host.
 const PLANNING: f64 = 2.0;
 const COLD_PLANNING: f64 = 0.5;
+
+/// On an H100's host, a sleep that woke twice as late as usual was followed by calls that were about
+/// twice as slow. Past this factor the lateness has other causes.
+const MAX_SLUGGISHNESS: f64 = 2.5;
 
 /// The least that a query takes, whatever the host says, so that a spin always advances.
 const MIN_QUERY: f64 = 0.05;
@@ -46,6 +50,8 @@ pub(crate) struct World {
     /// How long the hypervisor polls now. Like KVM's, it doubles after each short sleep that it
     /// missed, and halves after each long one.
     poll_window: f64,
+    /// The time off the host's core since the last launch or warm-up, in which its caches cool.
+    cooling: f64,
     /// What the next launch and the next query take extra.
     cold_launch: f64,
     cold_query: f64,
@@ -68,6 +74,7 @@ impl World {
             cancels: Vec::new(),
             seed,
             rng: Xoshiro256PlusPlus::seed_from_u64(seed),
+            cooling: 0.0,
             cold_launch: 0.0,
             cold_query: 0.0,
             planning: 0.0,
@@ -107,20 +114,25 @@ impl World {
         };
         let late = cost.late_at(self.rng.random());
         self.thread_cpu += cost.cpu;
-        self.idle(length, if length <= self.poll_window { 0.0 } else { late });
+        let sluggishness = (late / cost.late_at(0.5).max(MIN_QUERY)).min(MAX_SLUGGISHNESS);
+        self.idle(length, if length <= self.poll_window { 0.0 } else { late }, sluggishness);
         self.advance(length + late.max(MIN_QUERY));
     }
 
     /// What leaving the CPU does to the host. The hypervisor counts a slow wake-up as idle too.
-    fn idle(&mut self, length: f64, waking: f64) {
+    fn idle(&mut self, length: f64, waking: f64, sluggishness: f64) {
         if length + waking > self.host.poll_window {
+            let cold = |time: f64, figure: fn(&Cold) -> f64| self.host.cold.at(time, figure);
+            let launch = |time: f64| cold(time, |cold| cold.launch);
+            let cooled = (launch(self.cooling + length) - launch(self.cooling)).max(0.0);
+            self.cold_launch += sluggishness * cooled;
+            self.cold_query = self.cold_query.max(sluggishness * cold(length, |cold| cold.query));
+            self.cooling += length;
             self.poll_window /= 2.0;
         } else if length > self.poll_window {
             self.poll_window = (2.0 * self.poll_window).max(10.0).min(self.host.poll_window);
         }
         self.longest_sleep = self.longest_sleep.max(length);
-        self.cold_launch = self.cold_launch.max(self.host.cold.at(length, |cold| cold.launch));
-        self.cold_query = self.cold_query.max(self.host.cold.at(length, |cold| cold.query));
     }
 
     /// Skips the polls of a spin that would miss, all but the last.
@@ -136,7 +148,7 @@ impl World {
         self.planning = PLANNING
             + COLD_PLANNING
                 * self.host.cold.at(self.longest_sleep, |cold| cold.launch + cold.query);
-        self.longest_sleep = 0.0;
+        (self.longest_sleep, self.cooling) = (0.0, 0.0);
         let run_time = run_time + self.host.device_overhead * self.rng.random_range(0.85..1.15);
         self.queues[queue].launch(run_time);
         if !self.host.batches_launches {
@@ -213,7 +225,7 @@ impl World {
         if length <= 0.0 {
             return self.query(target).map(drop);
         }
-        self.idle(length, 0.0);
+        self.idle(length, 0.0, 1.0);
         self.cold_query = 0.0;
         // The table holds whole iterations, and the launch accounts for its own part.
         let late = self.host.blocks.at(length, |block| block.late) - self.cold_launch;
@@ -229,6 +241,7 @@ impl World {
         let cold = self.cold_launch + std::mem::take(&mut self.cold_query);
         self.work(self.host.query_done + self.host.launch + cold);
         self.cold_launch *= self.host.cold_after_warm_up;
+        self.cooling = 0.0;
     }
 
     pub fn start_timer(&mut self, target: Target) {
