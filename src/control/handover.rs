@@ -124,7 +124,7 @@ pub(super) fn review(schedule: &Schedule<'_>, start: Point, mut pace: Pace) -> V
             }
             // A warm-up is free here, since blocking pays as much in its next, cold launch.
             Move::Warm => {
-                pace.cold_for = 0.0;
+                pace.warmed();
                 continue;
             }
         };

@@ -23,6 +23,13 @@ pub(super) const MIN_SPIN: f64 = 6.0;
 /// A sleep must be this much cheaper than spinning, since only the sleep can be badly late.
 const SLEEP_MARGIN: f64 = 1.2;
 
+/// A core cools with the time that it is given up for, and hardly at all in this long. A warm-up is
+/// made as soon as the work is due within it, so that a slow one is not latency.
+const STAYS_WARM: f64 = 600.0;
+
+/// The waiter's own code runs cold too. On an H100's host it lost this share of what a warm-up did.
+const OWN_COLD: f64 = 0.3;
+
 /// Past the forecast, a gap is at most the greater of this many microseconds
 /// and [`MAX_GAP_SHARE`] of the time so far. Together they hold a first wait of over 12 s under
 /// both 1% CPU and 0.1% lateness.
@@ -87,8 +94,9 @@ impl Terms {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pace {
     pub longest: f64,
-    /// The longest sleep, other than naps, since the last warm-up.
+    /// The longest sleep since the last warm-up, of those long enough to cool the core.
     pub cold_for: f64,
+    pub is_warmed: bool,
     pub drowsy: u8,
 }
 
@@ -96,9 +104,16 @@ impl Pace {
     pub fn slept(&mut self, length: f64) {
         self.drowsy = drowsy_after(self.drowsy, length);
         self.longest = self.longest.max(length);
-        if !is_nap(length) {
-            self.cold_for = self.cold_for.max(length);
-        }
+        self.cold_for = self.cold_after(length);
+    }
+
+    pub fn warmed(&mut self) {
+        (self.cold_for, self.is_warmed) = (0.0, true);
+    }
+
+    fn cold_after(self, length: f64) -> f64 {
+        let harmless = if self.is_warmed { STAYS_WARM } else { NAP };
+        if length > harmless { self.cold_for.max(length) } else { self.cold_for }
     }
 
     pub fn went_cold(self) -> bool {
@@ -148,7 +163,7 @@ impl Schedule<'_> {
         let lead = self.lead(pace.cold_for);
         let needs_warming = lead > 0.0;
         let polls_densely = look.aim < look.due && look.aim <= NAP;
-        if needs_warming && (polls_densely || look.due <= 2.0 * lead) {
+        if needs_warming && (polls_densely || look.due <= STAYS_WARM.max(2.0 * lead)) {
             // Either the end may come at any poll from now on, or a nap first would gain too little.
             return Move::Warm;
         }
@@ -156,9 +171,6 @@ impl Schedule<'_> {
             && let Some(sleep) = self.sleep(now, look, lead, pace)
         {
             return sleep;
-        }
-        if needs_warming && look.due <= NAP + lead {
-            return Move::Warm;
         }
         // On a coarse timer no sleep is short enough, yet the shortest may still beat spinning.
         let shortest = Fit { length: 1.0, cost: nap };
@@ -213,7 +225,7 @@ impl Schedule<'_> {
             });
         }
 
-        let far = look.leaving(self.lead(pace.cold_for.max(near.aim)));
+        let far = look.leaving(self.lead(pace.cold_after(near.aim)));
         let long = self.fit(self.within_first_sleep(far, now, pace), f64::INFINITY, pace);
         let is_cheaper = |fit: &Fit| {
             !nap.cost.is_short()
@@ -264,8 +276,7 @@ impl Schedule<'_> {
         let rest = (look.aim - length - cost.late).min(nap.cpu + nap.very_late - nap.late);
         let (lead, price) = (self.lead(length), self.terms.price);
         let cold = self.host.measured_cold_launch(length, lead > 0.0);
-        // The waiter's own code runs cold too, and loses about as much as a launch would.
-        let own = self.host.measured_cold_launch(length, false);
+        let own = OWN_COLD * self.host.measured_cold_launch(length, false);
         cost.cpu + rest + lead + own + self.terms.chill.max((1.0 + price) * cold)
     }
 

@@ -295,7 +295,7 @@ impl Run {
 
     pub fn warmed(&mut self, scene: &mut Scene<'_>, took: f64) {
         scene.host.warmed(self.pace.cold_for, took);
-        self.pace.cold_for = 0.0;
+        self.pace.warmed();
     }
 
     /// Notes when the device's timer started, or that it could not.
