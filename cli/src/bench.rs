@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use gpunap::Waiter;
-use gpunap_sim::bench::{Figures, Plan, SimRig, Strategy, measure, parse_duration, shapes};
+use gpunap_sim::bench::{Figures, Plan, SimRig, Strategy, measure, shapes};
 use gpunap_sim::{Host, Workload};
+use humantime::parse_duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::gpu::Gpu;

@@ -105,7 +105,7 @@ fn depth_and_streams_change_the_strategies_and_spin_stays_the_zero() {
 #[test]
 fn bad_input_is_a_plain_error() {
     fails(&mut gpunap("bench --strategy fast"), "the strategies are spin, block");
-    fails(&mut gpunap("bench --target-latency 20"), "such as 20us");
+    fails(&mut gpunap("bench --target-latency 20"), "unit needed");
     fails(&mut gpunap("bench --target-latency 0us"), "target_latency is 0ns");
     fails(&mut gpunap("bench --seconds -1"), "from 0.001 to 3600");
     fails(&mut gpunap("bench --host moon"), "desktop");

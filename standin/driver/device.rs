@@ -4,6 +4,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::ThreadId;
@@ -19,11 +20,16 @@ pub const CAPTURE_UNSUPPORTED: u32 = 900;
 pub const CAPTURE_INVALIDATED: u32 = 901;
 
 const MODE_GLOBAL: u32 = 0;
-const PER_THREAD: usize = 2;
+const LEGACY: usize = 1;
+pub const PER_THREAD: usize = 2;
 
 thread_local! {
     pub static CAPTURE_MODE: Cell<u32> = const { Cell::new(MODE_GLOBAL) };
-    pub static CONTEXTS: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+    /// This thread's calls that wait, and those of them that found their work unfinished.
+    pub static WAITS: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
+    /// It is never dropped, since calls can come from `atexit`.
+    pub static CONTEXTS: RefCell<ManuallyDrop<Vec<usize>>> =
+        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 pub fn current_context() -> Result<usize, u32> {
@@ -37,6 +43,8 @@ pub enum Op {
     Record { event: usize, serial: u64 },
     /// Waits for the given recording of an event.
     Await { event: usize, serial: u64 },
+    /// Waits until another stream has finished this many operations.
+    Follow { stream: usize, count: u64 },
 }
 
 pub enum Effect {
@@ -48,18 +56,29 @@ pub enum Effect {
 #[derive(Default)]
 pub struct Stream {
     pub context: usize,
+    pub flags: u32,
     /// Each with the moment that it was submitted.
     ops: VecDeque<(Instant, Op)>,
+    finished: u64,
     free_since: Option<Instant>,
     /// While capturing: whether the capture is still valid.
     pub capture: Option<bool>,
+}
+
+impl Stream {
+    fn submitted(&self) -> u64 {
+        self.finished + self.ops.len() as u64
+    }
 }
 
 #[derive(Default)]
 pub struct Event {
     pub context: usize,
     pub serial: u64,
-    pub pending: bool,
+    /// The latest recording that a stream has reached.
+    pub reached: u64,
+    /// The number of streams that have yet to reach this recording.
+    pub pending: usize,
     pub time: Option<Instant>,
 }
 
@@ -94,13 +113,32 @@ pub fn device() -> MutexGuard<'static, Device> {
 
 /// Repeats a query until it has something to report.
 pub fn wait_for(query: impl Fn(&mut Device) -> Status) -> Status {
-    loop {
-        let status = query(&mut device());
-        if status != Err(NOT_READY) {
-            return status;
-        }
+    let mut status = query(&mut device());
+    let (all, unfinished) = WAITS.get();
+    WAITS.set((all + 1, unfinished + u64::from(status == Err(NOT_READY))));
+    while status == Err(NOT_READY) {
         std::thread::sleep(Duration::from_micros(20));
+        status = query(&mut device());
     }
+    status
+}
+
+/// Waits for what has been submitted to a stream so far.
+pub fn wait_for_stream(stream: usize) -> Status {
+    let count = device().stream(stream)?.submitted();
+    wait_for(|device| match device.query_stream(stream) {
+        Err(NOT_READY) if device.stream(stream)?.finished >= count => Ok(()),
+        status => status,
+    })
+}
+
+/// Waits for the recording that an event has now.
+pub fn wait_for_event(event: usize) -> Status {
+    let serial = device().events.get(&event).ok_or(INVALID_HANDLE)?.serial;
+    wait_for(|device| match (device.query_event(event), device.events.get(&event)) {
+        (Err(NOT_READY), Some(now)) if now.serial > serial && now.reached >= serial => Ok(()),
+        (status, _) => status,
+    })
 }
 
 impl Device {
@@ -117,6 +155,8 @@ impl Device {
     /// Finishes what each stream can by `now`, and returns whether there was anything.
     fn advance(&mut self, now: Instant) -> bool {
         let mut advanced = false;
+        let finished: BTreeMap<usize, u64> =
+            self.streams.iter().map(|(&handle, stream)| (handle, stream.finished)).collect();
         for stream in self.streams.values_mut() {
             while let Some((submitted, op)) = stream.ops.front() {
                 let mut end = stream.free_since.map_or(*submitted, |free| free.max(*submitted));
@@ -133,14 +173,20 @@ impl Device {
                         }
                     }
                     Op::Record { event, serial } => {
-                        let event = self.events.get_mut(event);
+                        let mut event = self.events.get_mut(event);
+                        if let Some(event) = &mut event {
+                            event.reached = event.reached.max(*serial);
+                        }
                         if let Some(event) = event.filter(|event| event.serial == *serial) {
-                            (event.pending, event.time) = (false, Some(end));
+                            event.pending -= 1;
+                            event.time = (event.pending == 0).then_some(end);
                         }
                     }
+                    Op::Follow { stream, count } if finished[stream] < *count => break,
+                    Op::Follow { .. } => end = now,
                     Op::Await { event, serial } => {
                         match self.events.get(event).filter(|event| event.serial == *serial) {
-                            Some(Event { pending: true, .. }) => break,
+                            Some(Event { pending: 1.., .. }) => break,
                             event => {
                                 end = event
                                     .and_then(|event| event.time)
@@ -151,6 +197,7 @@ impl Device {
                 }
                 stream.free_since = Some(end);
                 stream.ops.pop_front();
+                stream.finished += 1;
                 advanced = true;
             }
         }
@@ -172,7 +219,7 @@ impl Device {
     pub fn stream(&mut self, mut handle: usize) -> Result<&mut Stream, u32> {
         if handle < 3 {
             let thread = (handle == PER_THREAD).then(|| std::thread::current().id());
-            let name = (handle, current_context()?, thread);
+            let name = (handle.max(LEGACY), current_context()?, thread);
             handle = match self.defaults.iter().find(|default| default.0 == name) {
                 Some(default) => default.1,
                 None => self.new_stream().inspect(|&new| self.defaults.push((name, new)))?,
@@ -181,9 +228,19 @@ impl Device {
         self.streams.get_mut(&handle).ok_or(INVALID_HANDLE)
     }
 
-    pub fn submit(&mut self, stream: usize, op: Op) -> Status {
-        let stream = self.stream(stream)?;
+    /// A blocking stream's new work waits for the legacy stream's. The reverse is not modelled.
+    pub fn submit(&mut self, handle: usize, op: Op) -> Status {
+        let context = self.stream(handle)?.context;
+        let legacy = self.defaults.iter().find(|default| default.0 == (LEGACY, context, None));
+        let follow = legacy
+            .map(|&(_, stream)| (stream, &self.streams[&stream]))
+            .filter(|(stream, legacy)| {
+                handle > LEGACY && handle != *stream && !legacy.ops.is_empty()
+            })
+            .map(|(stream, legacy)| Op::Follow { stream, count: legacy.submitted() });
+        let stream = self.stream(handle)?;
         if stream.capture.is_none() {
+            stream.ops.extend(follow.filter(|_| stream.flags == 0).map(|op| (Instant::now(), op)));
             stream.ops.push_back((Instant::now(), op));
         }
         Ok(())
@@ -191,11 +248,28 @@ impl Device {
 
     pub fn record(&mut self, event: usize, stream: usize) -> Status {
         let context = self.stream(stream)?.context;
+        self.record_on(event, context, &[stream])
+    }
+
+    /// Records an event behind all of a context's work, which destroys any capture in it.
+    pub fn record_all(&mut self, event: usize, context: usize) -> Status {
+        self.destroy_captures(context)?;
+        let streams = self.streams.iter().filter(|stream| stream.1.context == context);
+        self.record_on(event, context, &streams.map(|stream| *stream.0).collect::<Vec<_>>())
+    }
+
+    fn record_on(&mut self, event: usize, context: usize, streams: &[usize]) -> Status {
         let state = self.events.get_mut(&event).filter(|event| event.context == context);
         let state = state.ok_or(INVALID_HANDLE)?;
         let serial = state.serial + 1;
-        *state = Event { context, serial, pending: true, time: None };
-        self.submit(stream, Op::Record { event, serial })
+        *state = Event { serial, pending: streams.len(), time: None, ..*state };
+        streams.iter().try_for_each(|&stream| self.submit(stream, Op::Record { event, serial }))
+    }
+
+    fn destroy_captures(&mut self, context: usize) -> Status {
+        let streams = self.streams.values_mut().filter(|stream| stream.context == context);
+        let destroyed = streams.filter_map(|it| it.capture.as_mut()).map(|valid| *valid = false);
+        if destroyed.count() == 0 { Ok(()) } else { Err(CAPTURE_UNSUPPORTED) }
     }
 
     /// Unless the thread is in relaxed mode, a query or an allocation destroys every capture.
@@ -225,11 +299,15 @@ impl Device {
     pub fn query_event(&mut self, event: usize) -> Status {
         let &Event { context, pending, .. } = self.events.get(&event).ok_or(INVALID_HANDLE)?;
         self.unsafe_call(context)?;
-        if pending { Err(NOT_READY) } else { Ok(()) }
+        if pending > 0 { Err(NOT_READY) } else { Ok(()) }
     }
 
     pub fn query_context(&mut self) -> Status {
-        let context = current_context()?;
+        self.query_given_context(current_context()?)
+    }
+
+    pub fn query_given_context(&mut self, context: usize) -> Status {
+        self.destroy_captures(context)?;
         self.unsafe_call(context)?;
         let is_idle =
             self.streams.values().all(|stream| stream.context != context || stream.ops.is_empty());

@@ -4,6 +4,9 @@
 
 #![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
 
+#[macro_use]
+mod export;
+mod copies;
 mod device;
 
 use std::ffi::{CStr, c_char};
@@ -14,6 +17,7 @@ use device::{
     CAPTURE_MODE, CONTEXTS, Device, Effect, INVALID_CONTEXT, Op, Status, current_context, device,
     wait_for,
 };
+use export::{find, give, like, per_thread};
 
 const DEVICES: i32 = 3;
 const FIRST_CONTEXT: usize = 0xc0;
@@ -24,27 +28,16 @@ const INVALID_VALUE: u32 = 1;
 const NO_DEVICE: u32 = 100;
 const NOT_FOUND: u32 = 500;
 
-fn give<T>(place: &mut T, value: T) -> Status {
-    *place = value;
-    Ok(())
-}
-
-/// Exports each function under its name, with its `Status` as a `CUresult`.
-macro_rules! export {
-    ($(fn $name:ident($($argument:tt: $type:ty),*) $body:block)*) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $name($($argument: $type),*) -> u32 {
-            #[allow(clippy::redundant_closure_call)]
-            let status: Status = (|| $body)();
-            status.err().unwrap_or(0)
-        }
-    )*};
-}
-
 export! {
     fn cuInit(_: u32) {
         let is_hidden = std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|list| list.is_empty());
         if is_hidden { Err(NO_DEVICE) } else { Ok(()) }
+    }
+    fn cuGetProcAddress(name: *const c_char, place: &mut *const (), version: i32, flags: u64) {
+        give(place, find(name, version, flags))
+    }
+    fn cuGetProcAddress_v2(name: *const c_char, place: &mut *const (), version: i32, flags: u64, _: usize) {
+        give(place, find(name, version, flags))
     }
     fn cuGetErrorName(code: u32, name: &mut *const c_char) {
         let known = match code {
@@ -67,7 +60,7 @@ export! {
 
     fn cuCtxGetCurrent(context: &mut usize) { give(context, current_context().unwrap_or(0)) }
     fn cuCtxSetCurrent(context: usize) {
-        CONTEXTS.set(vec![context]);
+        CONTEXTS.with_borrow_mut(|stack| **stack = vec![context]);
         Ok(())
     }
     fn cuCtxPushCurrent_v2(context: usize) {
@@ -75,9 +68,14 @@ export! {
         Ok(())
     }
     fn cuCtxPopCurrent_v2(context: &mut usize) {
-        give(context, CONTEXTS.with_borrow_mut(Vec::pop).ok_or(INVALID_CONTEXT)?)
+        give(context, CONTEXTS.with_borrow_mut(|stack| stack.pop()).ok_or(INVALID_CONTEXT)?)
     }
     fn cuCtxSynchronize() { wait_for(Device::query_context) }
+    fn cuCtxSynchronize_v2(context: usize) {
+        let context = if context == 0 { current_context()? } else { context };
+        wait_for(|device| device.query_given_context(context))
+    }
+    fn cuCtxRecordEvent(context: usize, event: usize) { device().record_all(event, context) }
     fn cuThreadExchangeStreamCaptureMode(mode: &mut u32) { give(mode, CAPTURE_MODE.replace(*mode)) }
 
     // As in the real driver, these two wait for all work in the context.
@@ -117,22 +115,25 @@ export! {
         device().submit(stream, Op::Kernel { run_time: Duration::from_nanos(*arguments[0]), gate, effect })
     }
 
-    fn cuMemHostAlloc(address: &mut *mut u64, bytes: usize, _: u32) {
-        give(address, vec![0; bytes.div_ceil(8)].leak().as_mut_ptr())
+    fn cuLaunchKernel_ptsz(
+        function: usize, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32,
+        stream: usize, arguments: *const &u64, _: usize
+    ) {
+        like(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, per_thread(stream), arguments, 0))
     }
-    fn cuMemAlloc_v2(address: &mut usize, _: usize) {
-        let mut device = device();
-        device.unsafe_call(current_context()?)?;
-        give(address, device.new_handle())
-    }
-    fn cuPointerGetAttribute(value: &mut u64, _: u32, address: u64) { give(value, address) }
+
     fn cuMemsetD2D32Async(_: u64, _: usize, _: u32, _: usize, _: usize, stream: usize) {
         let mut device = device();
         device.memsets += 1;
         device.submit(stream, Op::Kernel { run_time: Duration::ZERO, gate: None, effect: Effect::None })
     }
 
-    fn cuStreamCreate(stream: &mut usize, _: u32) { give(stream, device().new_stream()?) }
+    fn cuStreamCreate(stream: &mut usize, flags: u32) {
+        let mut device = device();
+        *stream = device.new_stream()?;
+        give(&mut device.stream(*stream)?.flags, flags)
+    }
+    fn cuStreamGetFlags(stream: usize, flags: &mut u32) { give(flags, device().stream(stream)?.flags) }
     fn cuStreamDestroy_v2(stream: usize) {
         device().streams.remove(&stream).map(drop).ok_or(device::INVALID_HANDLE)
     }
@@ -140,7 +141,9 @@ export! {
         give(context, device().stream(stream)?.context)
     }
     fn cuStreamQuery(stream: usize) { device().query_stream(stream) }
-    fn cuStreamSynchronize(stream: usize) { wait_for(|device| device.query_stream(stream)) }
+    fn cuStreamSynchronize(stream: usize) { device::wait_for_stream(stream) }
+    fn cuStreamSynchronize_ptsz(stream: usize) { like(cuStreamSynchronize(per_thread(stream))) }
+    fn cuStreamSynchronize_v9(_: u64, stream: usize) { like(cuStreamSynchronize(stream)) }
     fn cuStreamWaitEvent(stream: usize, event: usize, _: u32) {
         let mut device = device();
         let serial = device.events.get(&event).ok_or(device::INVALID_HANDLE)?.serial;
@@ -167,8 +170,9 @@ export! {
         device().events.remove(&event).map(drop).ok_or(device::INVALID_HANDLE)
     }
     fn cuEventRecord(event: usize, stream: usize) { device().record(event, stream) }
+    fn cuEventRecord_ptsz(event: usize, stream: usize) { device().record(event, per_thread(stream)) }
     fn cuEventQuery(event: usize) { device().query_event(event) }
-    fn cuEventSynchronize(event: usize) { wait_for(|device| device.query_event(event)) }
+    fn cuEventSynchronize(event: usize) { device::wait_for_event(event) }
     fn cuEventElapsedTime(millis: &mut f32, start: usize, end: usize) {
         let device = device();
         let time = |event| device.events.get(&event).and_then(|event| event.time).ok_or(device::NOT_READY);
@@ -177,5 +181,9 @@ export! {
 
     // Not CUDA's: what tests can ask of the stand-in alone.
     fn standin_live_handles(count: &mut u64) { give(count, device().live_handles() as u64) }
+    fn standin_waits(all: &mut u64, unfinished: &mut u64) {
+        (*all, *unfinished) = device::WAITS.get();
+        Ok(())
+    }
     fn standin_memsets(count: &mut u64) { give(count, device().memsets) }
 }

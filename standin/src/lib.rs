@@ -5,6 +5,20 @@ use std::process::Command;
 
 const IN_CHILD: &str = "GPUNAP_TEST_CHILD";
 
+/// The folder that holds the stand-in.
+pub const FOLDER: &str = env!("OUT_DIR");
+
+/// The compiler flags for a C test program, which can then include `driver.h` and link to `cuda`.
+pub const C_FLAGS: [&str; 7] = [
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    "-pthread",
+    concat!("-I", env!("CARGO_MANIFEST_DIR"), "/include"),
+    concat!("-I", env!("OUT_DIR")),
+    concat!("-L", env!("OUT_DIR")),
+];
+
 /// Whether the tests were asked to use a real GPU.
 pub fn uses_real_gpu() -> bool {
     env::var_os("GPUNAP_TEST_GPU").is_some_and(|value| value == "1")
@@ -12,7 +26,7 @@ pub fn uses_real_gpu() -> bool {
 
 /// Makes a command load the stand-in, unless the tests use a real GPU.
 pub fn use_driver(command: &mut Command) -> &mut Command {
-    if uses_real_gpu() { command } else { command.env("LD_LIBRARY_PATH", env!("OUT_DIR")) }
+    if uses_real_gpu() { command } else { command.env("LD_LIBRARY_PATH", FOLDER) }
 }
 
 /// Runs the calling test's body in a process of its own. The library path is read only at start-up,

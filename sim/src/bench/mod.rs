@@ -13,4 +13,4 @@ mod strategy;
 pub use calibrate::calibrate;
 pub use measure::{Figures, Plan, measure};
 pub use rig::{Rig, SimRig};
-pub use strategy::{Strategy, parse_duration};
+pub use strategy::Strategy;

@@ -103,26 +103,15 @@ impl FromStr for Strategy {
     fn from_str(name: &str) -> Result<Self, String> {
         let name = name.trim().to_lowercase();
         if let Some(target) = name.strip_prefix("gpunap@") {
-            return parse_duration(target).map(Self::GpunapAt);
+            return humantime::parse_duration(target)
+                .map(Self::GpunapAt)
+                .map_err(|it| it.to_string());
         }
         NAMES.iter().find(|named| named.0 == name).map(|named| named.1).ok_or_else(|| {
             let names = NAMES.map(|named| named.0).join(", ");
             format!("the strategies are {names}, and gpunap with a target, as in gpunap@50us")
         })
     }
-}
-
-/// Reads a time such as `20us` or `1.5ms`.
-///
-/// # Errors
-/// A message that gives the form, if the text is not in it.
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let units = [("ns", 1e-3), ("us", 1.0), ("µs", 1.0), ("μs", 1.0), ("ms", 1e3), ("s", 1e6)];
-    let time = units.into_iter().find_map(|(unit, scale)| {
-        let number: f64 = text.trim().strip_suffix(unit)?.trim().parse().ok()?;
-        (number >= 0.0 && number.is_finite()).then(|| duration(number * scale))
-    });
-    time.ok_or_else(|| "expected a number and a unit (ns, us, ms or s), such as 20us".into())
 }
 
 /// A strategy, and what it has learned.

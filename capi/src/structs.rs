@@ -1,0 +1,117 @@
+//! The structures that callers allocate. A later version adds fields at the end, and goes on accepting
+//! the sizes of earlier ones.
+
+use std::ffi::c_int;
+use std::time::Duration;
+
+use gpunap::{Builder, Summary, Waiter};
+
+use crate::{GPUNAP_ERROR_NULL, GPUNAP_ERROR_SIZE};
+
+/// A waiter's settings. Zero is the default for each.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct gpunap_options {
+    /// `sizeof(gpunap_options)`.
+    pub size: usize,
+    /// The mean latency to hold, up to 10 s. By default 1 us of latency is worth 3 us of CPU.
+    pub target_latency_us: u64,
+    /// The longest timed sleep, from 10 us. The default is 100 ms.
+    pub max_latency_us: u64,
+    /// The share of the predicted run time that the first sleep may cover, up to 1. The default is 0.95.
+    pub sleep_fraction: f64,
+    /// Not zero to leave out the tiny memset, on a private stream, that warms the launch path.
+    pub no_warm_up: c_int,
+}
+
+/// What a waiter has done. Run times and latencies leave out waits that were done at the first poll.
+#[repr(C)]
+#[derive(Default)]
+pub struct gpunap_stats {
+    /// `sizeof(gpunap_stats)`.
+    pub size: usize,
+    /// The waits that succeeded.
+    pub waits: u64,
+    /// Those that were done at the first poll.
+    pub already_done: u64,
+    /// Those that were handed over to the driver's blocking wait.
+    pub blocked: u64,
+    /// The times that the work was polled.
+    pub polls: u64,
+    /// The time spent asleep or blocked.
+    pub asleep_us: f64,
+    /// The time spent awake inside waits.
+    pub spinning_us: f64,
+    /// The mean time from the start of a wait until the work ended.
+    pub run_time_mean_us: f64,
+    /// How much later than spinning a wait returned, on average.
+    pub latency_mean_us: f64,
+    /// The same, at the 99th percentile.
+    pub latency_p99_us: f64,
+    /// 1 if some work ended during a sleep, so that the last three are estimates.
+    pub is_estimate: c_int,
+    /// 1 if there is a target, and recent latency is more than a quarter above it.
+    pub target_missed: c_int,
+}
+
+/// # Safety
+/// The pointer must be null, or point to a structure that begins with its size.
+unsafe fn check_size<T>(structure: *const T) -> Result<(), c_int> {
+    // SAFETY: as required of the caller.
+    let size = unsafe { structure.cast::<usize>().as_ref() }.ok_or(GPUNAP_ERROR_NULL)?;
+    if *size == size_of::<T>() { Ok(()) } else { Err(GPUNAP_ERROR_SIZE) }
+}
+
+impl gpunap_options {
+    /// # Safety
+    /// As for `check_size`.
+    pub(crate) unsafe fn read(options: *const Self) -> Result<Self, c_int> {
+        if options.is_null() {
+            return Ok(Self::default());
+        }
+        // SAFETY: as required of the caller, and the size has been checked before the read.
+        unsafe { check_size(options).map(|()| options.read()) }
+    }
+
+    pub(crate) fn builder(self) -> Builder {
+        let mut builder = Waiter::builder().warm_up(self.no_warm_up == 0);
+        if self.target_latency_us != 0 {
+            builder = builder.target_latency(Duration::from_micros(self.target_latency_us));
+        }
+        if self.max_latency_us != 0 {
+            builder = builder.max_latency(Duration::from_micros(self.max_latency_us));
+        }
+        if self.sleep_fraction != 0.0 {
+            builder = builder.sleep_fraction(self.sleep_fraction);
+        }
+        builder
+    }
+}
+
+impl gpunap_stats {
+    /// # Safety
+    /// As for `check_size`.
+    pub(crate) unsafe fn write(place: *mut Self, summary: Option<&Summary>) -> Result<(), c_int> {
+        let stats = Self { size: size_of::<Self>(), ..summary.map(Self::of).unwrap_or_default() };
+        // SAFETY: as required of the caller, and the size has been checked before the write.
+        unsafe { check_size(place).map(|()| place.write(stats)) }
+    }
+
+    fn of(summary: &Summary) -> Self {
+        let micros = |time: Duration| time.as_secs_f64() * 1e6;
+        Self {
+            size: 0,
+            waits: summary.waits(),
+            already_done: summary.already_done(),
+            blocked: summary.blocked(),
+            polls: summary.polls(),
+            asleep_us: micros(summary.asleep()),
+            spinning_us: micros(summary.spinning()),
+            run_time_mean_us: micros(summary.run_time().mean()),
+            latency_mean_us: micros(summary.latency().mean()),
+            latency_p99_us: micros(summary.latency().quantile(0.99)),
+            is_estimate: summary.is_estimate().into(),
+            target_missed: (summary.target_held() == Some(false)).into(),
+        }
+    }
+}

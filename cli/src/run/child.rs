@@ -1,0 +1,89 @@
+//! Running a command so that signals and its end look as they would without this process.
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// What SIGPIPE was set to before Rust's runtime changed it.
+static SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note_sigpipe() {
+        // SAFETY: ignoring a signal runs no code, and the runtime is about to do the same.
+        SIGPIPE.store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) }, Relaxed);
+    }
+    note_sigpipe
+};
+
+/// Gives the command the SIGPIPE setting that this process was started with.
+pub fn keep_signals(command: &mut Command) {
+    // SAFETY: `signal` is safe after a fork, and a setting that came through `exec` is no handler.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGPIPE, SIGPIPE.load(Relaxed));
+            Ok(())
+        });
+    }
+}
+
+/// Runs the command as a child, and passes on the signals that are sent to this process.
+pub fn supervise(command: &mut Command) -> io::Result<ExitStatus> {
+    // SAFETY: the sets and `siginfo_t` are plain data that the calls fill in, this process has one
+    // thread, and the calls between fork and exec are safe there.
+    unsafe {
+        let (mut passed, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut passed);
+        // A shell has to see this process stop with its job.
+        for stop in [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU] {
+            libc::sigdelset(&mut passed, stop);
+        }
+        libc::sigprocmask(libc::SIG_BLOCK, &passed, &mut before);
+        // While it is ignored, a child leaves no status behind.
+        let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        command.pre_exec(move || {
+            libc::signal(libc::SIGCHLD, on_child);
+            libc::sigprocmask(libc::SIG_SETMASK, &before, null_mut());
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        });
+        let mut child = command.spawn()?;
+        let id = child.id() as libc::pid_t;
+        loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok(status);
+            }
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            let signal = libc::sigwaitinfo(&passed, &mut info);
+            // The terminal's signals reach the child by themselves, except a session leader's hang-up.
+            let is_from_a_process = info.si_code <= 0 && info.si_pid() != id;
+            let is_ours_alone = signal == libc::SIGHUP && libc::getsid(0) == libc::getpid();
+            if signal > 0 && (is_from_a_process || is_ours_alone) {
+                libc::kill(id, signal);
+            }
+        }
+    }
+}
+
+/// Dies of the signal that the child died of, or else returns its status.
+pub fn end_like(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else {
+        return ExitCode::from(status.code().unwrap_or(1) as u8);
+    };
+    // SAFETY: the set is plain data, and the default action runs no code of ours.
+    unsafe {
+        // The child's core dump is the one that matters.
+        libc::prctl(libc::PR_SET_DUMPABLE, 0);
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+        let mut set = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, signal);
+        libc::sigprocmask(libc::SIG_UNBLOCK, &set, null_mut());
+    }
+    // A container's first process cannot signal itself to death.
+    ExitCode::from(128 + signal as u8)
+}

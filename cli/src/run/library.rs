@@ -1,0 +1,63 @@
+//! The preload library, which this binary carries, as a file that the loader can use.
+
+use std::env;
+use std::ffi::CString;
+use std::fs::{self, DirBuilder, Permissions};
+use std::hash::{DefaultHasher, Hasher};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const LIBRARY: &[u8] = include_bytes!(env!("PRELOAD_LIBRARY"));
+
+/// Unpacks it into the user's cache or, for a user who has none, the temporary folder.
+pub fn path() -> Result<PathBuf> {
+    // SAFETY: the call takes nothing and cannot fail.
+    let user = unsafe { libc::geteuid() };
+    let caches = [
+        env::var_os("XDG_CACHE_HOME").map(|cache| Path::new(&cache).join("gpunap")),
+        env::home_dir().map(|home| home.join(".cache/gpunap")),
+        Some(env::temp_dir().join(format!("gpunap-{user}"))),
+    ];
+    let mut problems = Vec::new();
+    for folder in caches.into_iter().flatten().filter(|folder| folder.is_absolute()) {
+        match unpack(&folder, user) {
+            Ok(path) => return Ok(path),
+            Err(error) => problems.push(format!("{}: {error}", folder.display())),
+        }
+    }
+    bail!("no folder can hold gpunap's library ({}); set XDG_CACHE_HOME", problems.join("; "))
+}
+
+fn unpack(folder: &Path, user: u32) -> Result<PathBuf> {
+    let name = folder.as_os_str().as_bytes();
+    ensure!(!name.iter().any(|byte| b" :$".contains(byte)), "LD_PRELOAD cannot hold this path");
+    DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+    // Whoever can change the folder chooses the code that the command runs.
+    let found = fs::symlink_metadata(folder)?;
+    ensure!(found.uid() == user && found.mode() & 0o022 == 0, "others can change it");
+    ensure!(allows_code(name), "its file system is mounted noexec");
+
+    // Each build has a name of its own, so that an upgrade leaves running programs alone.
+    let mut hasher = DefaultHasher::new();
+    hasher.write(LIBRARY);
+    let path = folder.join(format!("libgpunap_preload-{:016x}.so", hasher.finish()));
+    if !fs::read(&path).is_ok_and(|content| content == LIBRARY) {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(LIBRARY)?;
+        file.as_file().set_permissions(Permissions::from_mode(0o644))?;
+        file.persist(&path).context("cannot write there")?;
+    }
+    Ok(path)
+}
+
+fn allows_code(folder: &[u8]) -> bool {
+    // SAFETY: the path is terminated, and `statvfs` holds only integers.
+    CString::new(folder).is_ok_and(|path| unsafe {
+        let mut mount: libc::statvfs = std::mem::zeroed();
+        libc::statvfs(path.as_ptr(), &mut mount) != 0 || mount.f_flag & libc::ST_NOEXEC == 0
+    })
+}

@@ -1,0 +1,9 @@
+/* A program that knows nothing of CUDA, and runs the `main` of a library that it loads for itself, as
+ * Python does with an extension. */
+#include <dlfcn.h>
+
+int main(int count, char **arguments) {
+  void *library = count > 1 ? dlopen(arguments[1], RTLD_NOW | RTLD_LOCAL) : 0;
+  int (*run)(void) = library ? dlsym(library, "main") : 0;
+  return run ? run() : 98;
+}

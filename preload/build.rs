@@ -1,0 +1,7 @@
+//! Makes the library's references to its own exports mean its own, whatever else defines them.
+
+fn main() {
+    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
+        println!("cargo:rustc-cdylib-link-arg=-Wl,-Bsymbolic");
+    }
+}

@@ -1,0 +1,93 @@
+//! The settings, which travel as environment variables.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{self, PathBuf};
+use std::time::Duration;
+
+use gpunap::{Error, Waiter};
+
+/// The names of the environment variables.
+pub mod variable {
+    /// A switch: pass every call straight on.
+    pub const OFF: &str = "GPUNAP_OFF";
+    /// A time, such as `20us`.
+    pub const TARGET_LATENCY: &str = "GPUNAP_TARGET_LATENCY";
+    /// A time.
+    pub const MAX_LATENCY: &str = "GPUNAP_MAX_LATENCY";
+    /// A switch: print a report at the end.
+    pub const REPORT: &str = "GPUNAP_REPORT";
+    /// The trace file to add to.
+    pub const RECORD: &str = "GPUNAP_RECORD";
+    /// The file in which all processes count for one report. Only `gpunap run` sets it.
+    pub const LEDGER: &str = "GPUNAP_LEDGER";
+}
+
+/// One field for each of the [`variable`]s.
+#[derive(Debug, Default)]
+#[allow(missing_docs)]
+pub struct Settings {
+    pub off: bool,
+    pub target_latency: Option<Duration>,
+    pub max_latency: Option<Duration>,
+    pub report: bool,
+    pub record: Option<PathBuf>,
+    pub ledger: Option<PathBuf>,
+}
+
+impl Settings {
+    /// Reads the variables. An empty one counts as not set.
+    ///
+    /// # Errors
+    /// A message that names the variable and its value.
+    pub fn from_env() -> Result<Self, String> {
+        if read(variable::OFF, switch)? == Some(true) {
+            return Ok(Self { off: true, ..Self::default() });
+        }
+        let time = |text: &OsString| humantime::parse_duration(&text.to_string_lossy());
+        Ok(Self {
+            off: false,
+            target_latency: read(variable::TARGET_LATENCY, time)?,
+            max_latency: read(variable::MAX_LATENCY, time)?,
+            report: read(variable::REPORT, switch)? == Some(true),
+            record: read(variable::RECORD, |text| path::absolute(text))?,
+            ledger: read(variable::LEDGER, |text| path::absolute(text))?,
+        })
+    }
+
+    /// A builder with these settings. There is no warm-up, since that is work on the program's GPU.
+    pub fn builder(&self) -> gpunap::Builder {
+        let mut builder = Waiter::builder().warm_up(false);
+        if let Some(target) = self.target_latency {
+            builder = builder.target_latency(target);
+        }
+        if let Some(limit) = self.max_latency {
+            builder = builder.max_latency(limit);
+        }
+        builder
+    }
+
+    /// Checks the ranges.
+    ///
+    /// # Errors
+    /// [`Error::Setting`].
+    pub fn check(&self) -> Result<(), Error> {
+        self.builder().build().map(drop)
+    }
+}
+
+fn read<T, E: std::fmt::Display>(
+    name: &str,
+    parse: impl FnOnce(&OsString) -> Result<T, E>,
+) -> Result<Option<T>, String> {
+    let Some(text) = env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
+    parse(&text).map(Some).map_err(|error| format!("{name} is {text:?}: {error}"))
+}
+
+fn switch(text: &OsString) -> Result<bool, &'static str> {
+    match text.to_ascii_lowercase().to_str() {
+        Some("1" | "true" | "yes" | "on") => Ok(true),
+        Some("0" | "false" | "no" | "off") => Ok(false),
+        _ => Err("expected 1 or 0"),
+    }
+}
