@@ -33,6 +33,25 @@ pub trait Completion {
     }
 }
 
+/// Lends the work, so that it can be waited for again after a timeout.
+impl<C: Completion + ?Sized> Completion for &mut C {
+    fn poll(&mut self) -> Result<bool, Error> {
+        C::poll(self)
+    }
+
+    fn key(&self) -> Key<'_> {
+        C::key(self)
+    }
+
+    fn submitted(&mut self) -> Option<Box<dyn Completion + Send>> {
+        C::submitted(self)
+    }
+
+    fn assist(&mut self) -> Option<&mut dyn Assist> {
+        C::assist(self)
+    }
+}
+
 /// The help that a device driver can give to a wait. Used only after a poll has missed.
 pub trait Assist {
     /// Exercises the code that submits work, without waiting and without any effect on the work.

@@ -28,7 +28,7 @@ pub struct WaitOptions<'a> {
 }
 
 impl<'a> WaitOptions<'a> {
-    /// No key, mark, timeout or expectation.
+    /// No key, mark or timeout.
     pub fn new() -> Self {
         Self::default()
     }
@@ -56,7 +56,9 @@ impl<'a> WaitOptions<'a> {
         self
     }
 
-    /// Replaces the learned prediction with a run time that you know to a few microseconds.
+    /// Replaces the learned prediction. It serves the benchmark's oracle, and is not part of the
+    /// stable interface.
+    #[doc(hidden)]
     pub fn expected(mut self, run_time: Duration) -> Self {
         self.expected = Some(run_time);
         self

@@ -53,6 +53,16 @@ fn the_work_is_polled_before_any_sleep_and_once_with_a_timeout_of_zero() {
 }
 
 #[test]
+fn work_that_was_lent_can_be_waited_for_again() {
+    let (clock, mut waiter) = manual();
+    let mut work = from_fn(|| clock.now() >= 5 * MS);
+    waiter.wait_with(&mut work, WaitOptions::new().timeout(MS)).unwrap_err();
+    waiter.wait(&mut work as &mut dyn gpunap::Completion).unwrap();
+    let stats = waiter.stats();
+    assert!(stats.keys().count() == 1 && stats.total().run_time().mean() > 4 * MS);
+}
+
+#[test]
 fn closures_from_different_places_have_different_keys() {
     let (_, mut waiter) = manual();
     for _ in 0..2 {

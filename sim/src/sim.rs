@@ -59,7 +59,9 @@ impl Sim {
         duration(world.thread_cpu + world.driver_cpu)
     }
 
-    /// The longest that the thread has slept or blocked since the last launch.
+    /// The longest that the thread has slept or blocked since the last launch. It serves gpunap's own
+    /// tests, and is not part of the stable interface.
+    #[doc(hidden)]
     pub fn longest_sleep(&self) -> Duration {
         duration(self.world().longest_sleep)
     }

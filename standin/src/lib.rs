@@ -24,6 +24,14 @@ pub fn uses_real_gpu() -> bool {
     env::var_os("GPUNAP_TEST_GPU").is_some_and(|value| value == "1")
 }
 
+/// The number of waits in a soak test: `GPUNAP_SOAK`, or else the test's own short length.
+///
+/// # Panics
+/// If the variable is not a number.
+pub fn soak_length(short: u64) -> u64 {
+    env::var("GPUNAP_SOAK").map_or(short, |waits| waits.parse().expect("GPUNAP_SOAK is a number"))
+}
+
 /// Makes a command load the stand-in, unless the tests use a real GPU.
 pub fn use_driver(command: &mut Command) -> &mut Command {
     if uses_real_gpu() { command } else { command.env("LD_LIBRARY_PATH", FOLDER) }

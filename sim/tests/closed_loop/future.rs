@@ -9,7 +9,7 @@ use gpunap_sim::bench::Strategy::Block;
 use super::*;
 
 /// Polls a future to its end.
-fn drive(future: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+pub fn drive(future: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
     let mut future = pin!(future);
     loop {
         if let Poll::Ready(result) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {

@@ -48,7 +48,7 @@ fn hold_in_every_way(device: &Cuda) {
     }
 }
 
-fn standin_count(symbol: &std::ffi::CStr) -> u64 {
+pub fn standin_count(symbol: &std::ffi::CStr) -> u64 {
     let mut count = 0;
     // SAFETY: the stand-in is loaded, and exports the symbol with this type.
     unsafe {

@@ -8,6 +8,9 @@ mod cuda;
 #[allow(unsafe_code)]
 mod cuda_only;
 mod simulated;
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod storm;
 
 use std::time::Duration;
 
