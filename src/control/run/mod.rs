@@ -258,7 +258,8 @@ impl Run {
             _ if now >= self.deadline => spin(now),
             Move::Sleep { fit, .. } | Move::LastNap { fit, .. } => {
                 let room = self.deadline - now - (fit.cost.very_late - TIMEOUT_SLACK).max(0.0);
-                if room > 0.0 {
+                // Any less could round to no sleep at all, in which a virtual clock stands still.
+                if room >= 1.0 {
                     Step::Sleep { length: fit.length.min(room) }
                 } else {
                     spin(self.deadline)
