@@ -94,7 +94,7 @@ def main() -> None:
         for clients, way in [(torch, "item"), (cupy, "get"), (cpp, "stream")]:
             measure(clients, f"{way} 1000 1", 0)
 
-        overheads({mode: cpp[mode] for mode in ["plain", "gpunap"]})
+        overheads(cpp)
         steps("C++", cpp, ["stream", "event", "device", "copy", "async-copy"], rounds)
         steps("PyTorch", torch, ["item", "cpu", "synchronize"], rounds)
         steps("CuPy", cupy, ["get"], rounds)

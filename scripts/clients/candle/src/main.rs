@@ -7,18 +7,20 @@ use candle_core::{Device, Tensor};
 use cpu_time::ProcessTime;
 use gpunap::Waiter;
 
-const SIZE: usize = 4096;
+const BATCH: usize = 512;
+const SIZE: usize = 8192;
 const STEPS: u32 = 200;
 
 /// Prints the loop's speed and CPU, and returns what it read.
 fn run(name: &str, weights: &Tensor, mut wait: impl FnMut() -> Result<()>) -> Result<Vec<f32>> {
-    let (mut state, mut read) = (weights.clone(), Vec::new());
+    let (mut state, mut read) = (weights.narrow(0, 0, BATCH)?, Vec::new());
     let (start, cpu) = (Instant::now(), ProcessTime::now());
     for _ in 0..STEPS {
         state = state.matmul(weights)?.tanh()?;
-        let corner = state.get(0)?.get(0)?;
+        // A tensor of its own: reading a view would copy all that it is a view of.
+        let sum = state.get(0)?.sum_all()?;
         wait()?;
-        read.push(corner.to_scalar()?);
+        read.push(sum.to_scalar()?);
     }
     let (wall, cpu) = (start.elapsed(), cpu.elapsed());
     println!("{name}: {:.3?} a step, {:.1}% CPU", wall / STEPS, 100.0 * cpu.div_duration_f64(wall));
