@@ -11,7 +11,11 @@ use super::recent::Recent;
 /// Each style is tried this many times before the two are compared.
 const ENOUGH: usize = 4;
 
-/// After that, a trial is made each time waiting has cost this many times what the trial may.
+/// A chill outlasts the sleep that caused it: on an H100's host, one wait of naps among long sleeps
+/// left the caller as cold as they did. Naps count as warm only once they have gone on for this long.
+const SETTLING: f64 = 30e3;
+
+/// After the first, a trial is made each time waiting has cost this many times what the trial may.
 const PATIENCE: f64 = 100.0;
 
 /// Shorter waits never go cold, and may be followed by different code in the caller.
@@ -24,25 +28,36 @@ const FORBIDDING: f64 = 1e12;
 pub(super) struct Turnaround {
     warm: Recent<8>,
     cold: Recent<8>,
-    last_went_cold: bool,
-    last_trial: f64,
+    /// How long the waits since the last cold one have lasted together.
+    warm_for: f64,
+    /// How many more waits the trial of naps goes on for.
+    trial_left: u32,
+    last_trial: Option<f64>,
 }
 
 impl Turnaround {
     pub fn observe(&mut self, outcome: &Outcome, run_time: f64) {
-        if let Some(turnaround) = outcome.turnaround.filter(|_| run_time >= MIN_RUN_TIME) {
-            self.last_went_cold = outcome.pace.went_cold();
-            if outcome.pace.went_cold() { &mut self.cold } else { &mut self.warm }.push(turnaround);
+        let Some(turnaround) = outcome.turnaround.filter(|_| run_time >= MIN_RUN_TIME) else {
+            return;
+        };
+        if outcome.pace.went_cold() {
+            self.cold.push(turnaround);
+            self.warm_for = 0.0;
+        } else {
+            if self.warm_for >= SETTLING {
+                self.warm.push(turnaround);
+            }
+            self.warm_for += run_time;
         }
     }
 
-    /// Comparing the quickest of the cold with the slowest of the warm keeps a caller whose own
-    /// work varies from looking chilled.
+    /// Comparing the usual cold one with the slowest of the warm keeps a caller whose own work
+    /// varies from looking chilled.
     pub fn chill(&self) -> f64 {
         if self.warm.len().min(self.cold.len()) < ENOUGH {
             return 0.0;
         }
-        (self.cold.quantile(0.15) - self.warm.quantile(0.85)).max(0.0)
+        (self.cold.quantile(0.5) - self.warm.quantile(0.85)).max(0.0)
     }
 
     /// The cost that this wait should put on going cold: the chill's, or for a trial nothing or
@@ -51,23 +66,35 @@ impl Turnaround {
         // A slow caller both burns CPU and is late.
         let cost = |time: f64| (1.0 + price) * time;
         let known = cost(self.chill());
-        if remaining < MIN_RUN_TIME || (!self.last_went_cold && known == 0.0) {
+        if remaining < MIN_RUN_TIME || self.cold.len() < ENOUGH {
             return known;
+        }
+        if self.trial_left > 0 {
+            self.trial_left -= 1;
+            return FORBIDDING;
+        }
+        if self.warm_for > 0.0 {
+            return if known > 0.0 && self.begins_trial(known, host) { 0.0 } else { known };
         }
         let (naps, nap) = host.naps(remaining, 0);
         let staying_warm = if nap.cost.is_short() { naps * nap.cost.cpu } else { remaining };
-        let napping = staying_warm - host.sleep_cost(remaining, 0).cpu;
-        let is_due = |stake: f64| host.paid() - self.last_trial >= PATIENCE * stake;
-        let trial = if self.last_went_cold {
-            // The chill cannot exceed the whole turnaround.
-            let could_pay = self.cold.len() >= ENOUGH && cost(self.cold.quantile(0.15)) > napping;
-            (could_pay && (self.warm.len() < ENOUGH || is_due(staying_warm))).then_some(FORBIDDING)
-        } else {
-            (known > 0.0 && is_due(known)).then_some(0.0)
-        };
-        if trial.is_some() {
-            self.last_trial = host.paid();
+        let extra = staying_warm - host.sleep_cost(remaining, 0).cpu;
+        let waits = (SETTLING / remaining).ceil() + ENOUGH as f64;
+        // The chill cannot exceed the whole turnaround.
+        let could_pay = cost(self.cold.quantile(0.5)) > extra;
+        if could_pay && self.begins_trial(waits * extra.max(nap.cost.cpu), host) {
+            self.trial_left = waits as u32 - 1;
+            return FORBIDDING;
         }
-        trial.unwrap_or(known)
+        known
+    }
+
+    /// Begins a trial that may cost `stake`, if one is due.
+    fn begins_trial(&mut self, stake: f64, host: &Host) -> bool {
+        let is_due = self.last_trial.is_none_or(|last| host.paid() - last >= PATIENCE * stake);
+        if is_due {
+            self.last_trial = Some(host.paid());
+        }
+        is_due
     }
 }

@@ -123,14 +123,14 @@ fn a_marked_wait_is_timed_exactly_even_when_it_oversleeps() {
     let sim = Sim::new(1);
     let (stream, mut waiter) = (sim.stream(), sim.waiter().warm_up(false).build().unwrap());
     for wait in 0..50 {
-        stream.launch(if wait < 49 { 10 * MS } else { MS });
+        stream.launch(if wait < 49 { 50 * MS } else { MS });
         let options = WaitOptions::new().launched(waiter.mark());
         waiter.wait_with(&stream, options).unwrap();
     }
     let stats = waiter.stats();
     assert!(!stats.total().is_estimate());
     assert!(stats.total().run_time().quantile(0.0).abs_diff(MS) < 20 * US);
-    assert!(stats.total().latency().quantile(1.0) > 8 * MS);
+    assert!(stats.total().latency().quantile(1.0) > 40 * MS);
 }
 
 #[test]

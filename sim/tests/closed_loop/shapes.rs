@@ -23,6 +23,8 @@ struct Caller {
     overlap: Duration,
     /// This much extra work after any sleep over 1 ms.
     chill: Duration,
+    /// For how long the chill comes back after later waits too, however they are made.
+    lingers: Duration,
     max_latency: Option<Duration>,
 }
 
@@ -32,6 +34,7 @@ fn run(work: &Workload, way: Way, caller: Caller, seed: u64) -> Vec<(f64, f64)> 
     let stream = sim.stream();
     let mut waiter =
         sim.waiter().max_latency(caller.max_latency.unwrap_or(100 * MS)).build().unwrap();
+    let mut warm_at = Duration::ZERO;
     let iteration = |(_, run_time)| {
         let (start, cpu) = (sim.now(), sim.cpu_time());
         stream.launch(run_time);
@@ -46,6 +49,9 @@ fn run(work: &Workload, way: Way, caller: Caller, seed: u64) -> Vec<(f64, f64)> 
         }
         .unwrap();
         if sim.longest_sleep() > MS {
+            warm_at = sim.now() + caller.lingers;
+        }
+        if sim.now() <= warm_at {
             sim.work(caller.chill);
         }
         (micros(sim.now() - start), micros(sim.cpu_time() - cpu - own_work))
@@ -151,11 +157,13 @@ fn host_work_between_launch_and_wait_does_no_harm_and_a_mark_undoes_it() {
 #[test]
 fn a_caller_that_wakes_cold_keeps_99_percent_of_its_speed() {
     each_way(|way, seed| {
-        for run_time in [3 * MS, 10 * MS] {
+        for (run_time, lingers) in [(3, 0), (10, 0), (3, 20), (10, 20)] {
+            let (run_time, lingers) = (run_time * MS, lingers * MS);
             let (work, caller) =
-                (steady(run_time, 500), Caller { chill: 400 * US, ..Caller::default() });
+                (steady(run_time, 500), Caller { chill: 400 * US, lingers, ..Caller::default() });
             let wall = |way| mean(run(&work, way, caller, seed).iter().map(|wait| wait.0));
-            assert!(wall(Way::Spin) / wall(way) >= 0.99, "{run_time:?} {way:?} {seed}");
+            let speed = wall(Way::Spin) / wall(way);
+            assert!(speed >= 0.99, "{run_time:?} {lingers:?} {way:?} {seed}: {speed}");
             assert!(cost(&work, way, caller, seed) < cost(&work, Way::Block, caller, seed));
         }
     });
