@@ -63,7 +63,8 @@ impl Builder {
     /// Whether to submit a trivial piece of work on a private stream shortly before the end of a
     /// long wait, so that your next launch does not run from cold caches. On by default.
     ///
-    /// A profiler shows it as a memset of a few bytes. It is never waited for.
+    /// A profiler shows it as a memset of a few bytes. It is never waited for. Without it, the
+    /// waiter spends more CPU on waits of a few milliseconds, to keep the core warm with short sleeps.
     pub fn warm_up(mut self, on: bool) -> Self {
         self.warm_up = on;
         self

@@ -60,6 +60,25 @@ fn the_warm_up_is_what_keeps_a_long_wait_on_time() {
 }
 
 #[test]
+fn without_the_warm_up_only_long_or_overrunning_waits_go_cold() {
+    let cold_waits = |trained: Duration, run_time: Duration| {
+        let sim = Sim::new(1);
+        let (stream, (clock, sleeps)) = (sim.stream(), recorder(&sim));
+        let mut waiter = Waiter::builder().clock(clock).warm_up(false).build().unwrap();
+        train(&mut waiter, &stream, trained, 100);
+        let goes_cold = |_: &u32| {
+            sleeps.lock().unwrap().clear();
+            stream.launch(run_time);
+            waiter.wait(from_fn(|| stream.query().unwrap())).unwrap();
+            sleeps.lock().unwrap().iter().any(|&(length, _)| length > 200 * US)
+        };
+        (0..20).filter(goes_cold).count()
+    };
+    assert_eq!([1, 3, 10, 100].map(|ms| cold_waits(ms * MS, ms * MS)), [0, 0, 0, 20]);
+    assert_eq!(cold_waits(3 * MS, 1000 * MS), 20);
+}
+
+#[test]
 fn work_that_can_only_be_polled_is_slept_through_as_well() {
     let sim = Sim::new(1);
     let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());

@@ -28,6 +28,15 @@ const OVERRUN: f64 = 0.97;
 /// told from the rest of the program's, and part of the other half on the launch.
 const BLOCK_CPU_FACTOR: f64 = 2.5;
 
+/// With the warm-up off, a cold launch is neither cured nor measured, and is taken to be this late.
+/// On an H100's host, C++ and Python loops lost 90 to 250 µs a step, and their turnaround showed
+/// too little of that.
+const UNSEEN_COLD: f64 = 200.0;
+
+/// A wait that has outlasted both its forecast and this stops keeping warm. Its naps have by then
+/// cost more than a chill would.
+const KEEPS_WARM: f64 = 30e3;
+
 /// What the wait loop should do before it polls again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Step {
@@ -168,12 +177,13 @@ impl Run {
         let remaining = predicted - began;
 
         let max_sleep = settings.max_latency;
+        let unseen_cold = if settings.warm_up { 0.0 } else { price * UNSEEN_COLD };
         let terms = Terms::at_ease(leeway, price, max_sleep, host).unwrap_or_else(|| Terms {
             price,
             max_sleep,
             least_gap: 0.0,
             first_wake: settings.sleep_fraction * predicted,
-            chill: turnaround.cost_of_going_cold(remaining, price, host),
+            chill: turnaround.cost_of_going_cold(remaining, price, host).max(unseen_cold),
             may_warm: settings.warm_up && start.may_warm,
         });
         let pace = Pace { drowsy: host.drowsy(), ..Pace::default() };
@@ -225,6 +235,9 @@ impl Run {
             Move::LastNap { .. } | Move::Warm => false,
         };
         if !holds && now < self.deadline {
+            if now > KEEPS_WARM && scene.curve.is_unforeseen(now) {
+                self.terms.chill = 0.0;
+            }
             let schedule = scene.schedule(self.terms);
             let now = scene.curve.at(now);
             if self.wants_timer {
