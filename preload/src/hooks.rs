@@ -33,7 +33,7 @@ macro_rules! hooks {
             hooks!(@one $legacy, LEGACY, $real, $resolve, ($($arguments)*), $body);
             hooks!(@one $($per_thread,)? PER_THREAD, $real, $resolve, ($($arguments)*), $body);
         )*
-        pub static HOOKS: &[Hook] = &[$($legacy::HOOK, $($per_thread::HOOK,)?)*];
+        pub static HOOKS: &[&Hook] = &[$(&$legacy::HOOK, $(&$per_thread::HOOK,)?)*];
     };
     (@one PER_THREAD, $($rest:tt)*) => {};
     (@one $name:ident, $default:ident, $real:ident, $resolve:ident,
@@ -42,7 +42,7 @@ macro_rules! hooks {
             use super::*;
 
             static SYMBOL: Symbol = Symbol::new(concat!(stringify!($name), "\0"));
-            pub const HOOK: Hook =
+            pub static HOOK: Hook =
                 Hook { symbol: &SYMBOL, export: || $name as _, stand_in: || stand_in as _ };
 
             #[unsafe(no_mangle)]

@@ -48,7 +48,7 @@ unsafe fn hook_named(name: *const c_char) -> Option<&'static Hook> {
     let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })?;
     name.to_bytes()
         .starts_with(b"cu")
-        .then(|| HOOKS.iter().find(|hook| hook.symbol.name == name))?
+        .then(|| HOOKS.iter().copied().find(|hook| hook.symbol.name == name))?
 }
 
 /// `dlsym`, for the name of a hook. The search on the program's behalf comes last, so that `dlerror`
