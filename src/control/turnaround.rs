@@ -69,6 +69,10 @@ impl Turnaround {
         if remaining < MIN_RUN_TIME || self.cold.len() < ENOUGH {
             return known;
         }
+        if host.is_coarse() && cost(self.cold.quantile(0.5)) < remaining {
+            // A trial that began before the timer was found coarse would now be spun through.
+            self.trial_left = 0;
+        }
         if self.trial_left > 0 {
             self.trial_left -= 1;
             return FORBIDDING;

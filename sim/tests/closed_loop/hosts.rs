@@ -29,6 +29,20 @@ fn on_a_coarse_timer_it_is_as_good_as_the_better_of_spinning_and_blocking() {
 }
 
 #[test]
+fn retesting_a_coarse_timer_does_not_set_off_a_run_of_spinning() {
+    let trace = traces().into_iter().find(|trace| trace.name() == "sort-ragged").unwrap();
+    for seed in 0..8 {
+        let sim = Sim::with_host(Host::coarse_timer(MS), seed);
+        let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
+        for (_, run_time) in trace.kernels() {
+            train(&mut waiter, &stream, run_time, 1);
+        }
+        let spinning = waiter.stats().total().spinning();
+        assert!(spinning < sim.now() / 100, "{seed}: {spinning:?} of {:?}", sim.now());
+    }
+}
+
+#[test]
 fn on_a_coarse_timer_work_that_cannot_block_is_not_overslept() {
     for (tick, run_time, most_cpu) in [(15_600 * US, 2 * MS, 1.0), (MS, 50 * MS, 0.05)] {
         let sim = Sim::with_host(Host::coarse_timer(tick), 1);
