@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Takes the GPU figures of docs/comparison.md, in about four minutes.
+# Takes the GPU figures of docs/comparison.md, in three to five minutes.
 # Usage: scripts/measure.sh PROGRAMS RESULTS
 # PROGRAMS is a folder with release builds of gpunap, miner and anneal, and of gpunap-cli's two
 # benchmarks as backlog-bench and tasks-bench.
