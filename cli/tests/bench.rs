@@ -109,7 +109,7 @@ fn bad_input_is_a_plain_error() {
     fails(&mut gpunap("bench --target-latency 0us"), "target_latency is 0ns");
     fails(&mut gpunap("bench --seconds -1"), "from 0.001 to 3600");
     fails(&mut gpunap("bench --host moon"), "desktop");
-    fails(&mut gpunap("bench --host tick-1e12s"), "at most 16ms");
+    fails(&mut gpunap("bench --host tick-1000000000000s"), "at most 16ms");
     fails(&mut gpunap("bench --host desktop --device cuda"), "for the simulator");
     fails(&mut gpunap("bench --depth 0"), "1..=256");
     fails(&mut gpunap("bench --depth 2 --streams 2"), "cannot both");
