@@ -12,7 +12,7 @@ import sysconfig
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-FOLDERS = ("cli/kernels", "examples/kernels", "sim/tests/kernels")
+FOLDERS = ("bench/kernels", "examples/kernels", "sim/tests/kernels")
 
 
 def load_nvrtc() -> ctypes.CDLL:

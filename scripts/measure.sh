@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Takes the GPU figures of docs/comparison.md, in three to five minutes.
 # Usage: scripts/measure.sh PROGRAMS RESULTS
-# PROGRAMS is a folder with release builds of gpunap, miner and anneal, and of gpunap-cli's two
+# PROGRAMS is a folder with release builds of gpunap, miner and anneal, and of gpunap-bench's two
 # benchmarks as backlog-bench and tasks-bench.
 set -euo pipefail
 programs=$1 results=$2

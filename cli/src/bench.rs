@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use gpunap::Waiter;
-use gpunap_sim::bench::{Figures, Plan, SimRig, Strategy, measure, shapes};
+use gpunap_bench::{Figures, Gpu, Plan, SimRig, Strategy, measure, parse_host, shapes};
 use gpunap_sim::{Host, Workload};
 use humantime::parse_duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::gpu::Gpu;
 use crate::{plot, report};
 
 /// The run times, in microseconds, of the workloads used when no trace is given.
@@ -87,24 +86,6 @@ pub struct Args {
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse::<f64>().ok().filter(|seconds| (0.001..=3600.0).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("expected a number from 0.001 to 3600")
-}
-
-fn parse_host(text: &str) -> Result<Host, String> {
-    let tick = text.strip_prefix("tick-").and_then(|tick| parse_duration(tick).ok());
-    match (text, tick) {
-        ("cloud", _) => Ok(Host::cloud()),
-        ("noisy", _) => Ok(Host::cloud().noisy()),
-        ("desktop", _) => Ok(Host::desktop()),
-        (_, Some(tick)) if tick <= Duration::from_millis(16) => Ok(Host::coarse_timer(tick)),
-        (_, Some(_)) => Err("a timer tick must be at most 16ms".into()),
-        (path, None) => {
-            let json = std::fs::read(path).map_err(|error| {
-                format!("not cloud, noisy, desktop, tick-TIME or a readable file ({error})")
-            })?;
-            serde_json::from_slice(&json)
-                .map_err(|error| format!("not a file from `gpunap calibrate` ({error})"))
-        }
-    }
 }
 
 enum Device {

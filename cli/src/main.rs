@@ -2,8 +2,6 @@
 
 mod bench;
 mod calibrate;
-#[allow(unsafe_code)]
-mod gpu;
 mod plot;
 mod report;
 #[cfg(has_preload)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use gpunap_sim::bench::{Figures, Strategy};
+use gpunap_bench::{Figures, Strategy};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 

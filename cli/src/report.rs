@@ -1,7 +1,7 @@
 //! The benchmark's results as a table and as JSON. They come as one list for each workload.
 
 use comfy_table::{CellAlignment, Table, presets};
-use gpunap_sim::bench::Figures;
+use gpunap_bench::Figures;
 
 /// Users' text without the control characters that a terminal would obey and XML forbids.
 pub fn printable(text: &str) -> String {

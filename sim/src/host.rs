@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::micros;
+use crate::units::micros;
 
 /// What sleeping, blocking and driver calls cost on a machine.
 ///
@@ -38,24 +38,33 @@ pub struct Host {
     pub(crate) batches_launches: bool,
 }
 
+/// What a sleep costs.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Sleep {
+pub struct Sleep {
     /// Lateness at the quantiles in [`SLEEP_QUANTILES`].
     pub late: [f64; 4],
+    /// The CPU time of going to sleep and waking.
     pub cpu: f64,
 }
 
-pub(crate) const SLEEP_QUANTILES: [f64; 4] = [0.1, 0.5, 0.9, 0.99];
+/// The quantiles at which a sleep's lateness is given.
+pub const SLEEP_QUANTILES: [f64; 4] = [0.1, 0.5, 0.9, 0.99];
 
+/// What an iteration with a blocking wait costs.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Block {
+pub struct Block {
+    /// What it takes beyond a spinning one.
     pub late: f64,
+    /// Its whole CPU time.
     pub cpu: f64,
 }
 
+/// What calls take extra on a cold core.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Cold {
+pub struct Cold {
+    /// The next launch.
     pub launch: f64,
+    /// The next query.
     pub query: f64,
 }
 
@@ -82,7 +91,7 @@ impl<T> Table<T> {
 
 impl Sleep {
     /// The lateness at any quantile.
-    pub fn late_at(&self, quantile: f64) -> f64 {
+    pub(crate) fn late_at(&self, quantile: f64) -> f64 {
         let mut from = (0.0, 0.8 * self.late[0]);
         for to in SLEEP_QUANTILES.into_iter().zip(self.late).chain([(1.0, 1.5 * self.late[3])]) {
             if quantile <= to.0 {

@@ -17,33 +17,20 @@
 //! # Ok::<(), gpunap::Error>(())
 //! ```
 
-#[doc(hidden)]
-pub mod bench;
+mod handle;
 mod host;
+#[doc(hidden)]
+pub mod internals;
 mod queue;
 mod sim;
 mod stream;
-mod trace;
-mod workload;
+mod units;
 mod world;
 
+pub use gpunap_trace::{TraceError, Workload};
 pub use host::Host;
 pub use sim::Sim;
 pub use stream::{Event, Stream};
-pub use trace::TraceError;
-pub use workload::Workload;
-
-use std::time::Duration;
-
-/// A duration in the simulator's unit.
-fn micros(duration: Duration) -> f64 {
-    duration.as_secs_f64() * 1e6
-}
-
-/// The inverse of [`micros`], to the nearest nanosecond. It saturates.
-fn duration(micros: f64) -> Duration {
-    Duration::from_nanos((micros * 1e3 + 0.5) as u64)
-}
 
 /// The manual's Rust examples, as tests.
 #[cfg(doctest)]

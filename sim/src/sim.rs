@@ -1,17 +1,20 @@
 //! The handle to a simulation, which is also its clock.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 use std::time::Duration;
 
 use gpunap::{Builder, Canceller, Clock, Waiter};
 
+use crate::handle::Handle;
+use crate::host::Host;
+use crate::stream::Stream;
+use crate::units::{duration, micros};
 use crate::world::World;
-use crate::{Host, Stream, duration, micros};
 
 /// One host thread and its GPU, in virtual time. Clones are handles to the same simulation.
 #[derive(Clone)]
-pub struct Sim(Arc<Mutex<World>>);
+pub struct Sim(Handle);
 
 impl Sim {
     /// A simulation of the default host.
@@ -21,11 +24,11 @@ impl Sim {
 
     /// A simulation of the given host.
     pub fn with_host(host: Host, seed: u64) -> Self {
-        Self(Arc::new(Mutex::new(World::new(host, seed))))
+        Self(Handle::new(World::new(host, seed)))
     }
 
     pub(crate) fn world(&self) -> MutexGuard<'_, World> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.world()
     }
 
     /// Changes the host from now on.
@@ -35,7 +38,7 @@ impl Sim {
 
     /// A new, idle stream. Streams run side by side without slowing each other.
     pub fn stream(&self) -> Stream {
-        Stream::new(self.clone())
+        Stream::new(self.0.clone())
     }
 
     /// The clock for [`Builder::clock`].
@@ -57,13 +60,6 @@ impl Sim {
     pub fn cpu_time(&self) -> Duration {
         let world = self.world();
         duration(world.thread_cpu + world.driver_cpu)
-    }
-
-    /// The longest that the thread has slept or blocked since the last launch. It serves gpunap's own
-    /// tests, and is not part of the stable interface.
-    #[doc(hidden)]
-    pub fn longest_sleep(&self) -> Duration {
-        duration(self.world().longest_sleep)
     }
 
     /// Runs your own code on the CPU for this long.
@@ -88,7 +84,7 @@ impl Sim {
 
 impl fmt::Debug for Sim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sim").field("now", &self.now()).finish_non_exhaustive()
+        self.0.fmt(f)
     }
 }
 

@@ -5,21 +5,22 @@ use std::time::Duration;
 
 use gpunap::{Assist, Completion, Error, Key};
 
+use crate::handle::Handle;
+use crate::units::{duration, micros};
 use crate::world::Target;
-use crate::{Sim, duration, micros};
 
 /// A queue of simulated kernels. Wait for it with `waiter.wait(&stream)`.
 ///
 /// Clones are handles to the same stream.
 #[derive(Clone, Debug)]
 pub struct Stream {
-    sim: Sim,
+    pub(crate) sim: Handle,
     queue: usize,
     name: Arc<str>,
 }
 
 impl Stream {
-    pub(crate) fn new(sim: Sim) -> Self {
+    pub(crate) fn new(sim: Handle) -> Self {
         let queue = {
             let queues = &mut sim.world().queues;
             queues.push(Default::default());
@@ -90,7 +91,7 @@ impl Stream {
 /// A point in a simulated stream. Made by [`Stream::record`].
 #[derive(Clone, Debug)]
 pub struct Event {
-    stream: Stream,
+    pub(crate) stream: Stream,
     pub(crate) target: Target,
 }
 

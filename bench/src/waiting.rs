@@ -1,0 +1,68 @@
+//! One wait under any strategy.
+
+use std::time::Duration;
+
+use gpunap::{Error, WaitOptions, Waiter};
+use gpunap_trace::Row;
+
+use crate::oracle::Oracle;
+use crate::peers::{CudaMiner, John, PerKey, Reactor, SilentArmy, poll100};
+use crate::rig::Rig;
+use crate::strategy::Strategy;
+
+/// A strategy, and what it has learned.
+pub(crate) enum Waiting {
+    Spin,
+    Block,
+    Poll100,
+    CudaMiner(PerKey<CudaMiner>),
+    John(PerKey<John>),
+    Reactor(PerKey<Reactor>),
+    SilentArmy(PerKey<SilentArmy>),
+    Oracle(Box<Oracle>),
+    Gpunap(Box<Waiter>),
+}
+
+impl Waiting {
+    pub fn new(
+        strategy: Strategy,
+        target: Option<Duration>,
+        rig: &impl Rig,
+    ) -> Result<Self, Error> {
+        match strategy {
+            Strategy::Spin | Strategy::SpinDeep => Ok(Self::Spin),
+            Strategy::Block => Ok(Self::Block),
+            Strategy::Poll100 => Ok(Self::Poll100),
+            Strategy::CudaMiner => Ok(Self::CudaMiner(PerKey::default())),
+            Strategy::John => Ok(Self::John(PerKey::default())),
+            Strategy::Reactor => Ok(Self::Reactor(PerKey::default())),
+            Strategy::SilentArmy => Ok(Self::SilentArmy(PerKey::default())),
+            Strategy::Oracle => Ok(Self::Oracle(Box::new(Oracle::new(rig)?))),
+            Strategy::Gpunap | Strategy::GpunapAt(_) | Strategy::GpunapThreads => {
+                Ok(Self::Gpunap(Box::new(strategy.waiter(target, rig)?)))
+            }
+        }
+    }
+
+    pub fn wait(&mut self, row: Row, rig: &mut impl Rig) -> Result<(), Error> {
+        match self {
+            Self::Spin => rig.synchronize(),
+            Self::Block => rig.block(),
+            Self::Poll100 => poll100(rig, Rig::query),
+            Self::CudaMiner(rule) => rule.wait(row.key, rig),
+            Self::John(rule) => rule.wait(row.key, rig),
+            Self::Reactor(rule) => rule.wait(row.key, rig),
+            Self::SilentArmy(rule) => rule.wait(row.key, rig),
+            Self::Oracle(oracle) => oracle.wait(row.run_time(), rig),
+            Self::Gpunap(waiter) => rig.wait(waiter, WaitOptions::new().key(u64::from(row.key))),
+        }
+    }
+
+    pub fn waiter(&self) -> Option<&Waiter> {
+        match self {
+            Self::Oracle(oracle) => Some(oracle.waiter()),
+            Self::Gpunap(waiter) => Some(waiter),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The real wait loop against the simulator, in virtual time.
+
+mod future;
+mod hosts;
+mod interruption;
+mod pipeline;
+mod properties;
+mod schedule;
+mod set;
+mod shapes;
+mod targets;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use gpunap::{Canceller, Clock, Waiter};
+use gpunap_bench::{Figures, Plan, SimRig, Strategy, measure};
+use gpunap_sim::{Host, Sim, Stream, Workload};
+
+const US: Duration = Duration::from_micros(1);
+const MS: Duration = Duration::from_millis(1);
+
+fn micros(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e6
+}
+
+fn train(waiter: &mut Waiter, stream: &Stream, run_time: Duration, waits: usize) {
+    for _ in 0..waits {
+        stream.launch(run_time);
+        waiter.wait(stream).unwrap();
+    }
+}
+
+fn steady(run_time: Duration, waits: usize) -> Workload {
+    Workload::new(format!("{run_time:?}"), vec![run_time; waits])
+}
+
+fn traces() -> Vec<Workload> {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../traces")).unwrap();
+    let paths = folder.map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| path.extension().is_some_and(|ending| ending == "csv"));
+    let traces: Vec<_> = paths.map(|path| Workload::read(path).unwrap()).collect();
+    assert_eq!(traces.len(), 10);
+    traces
+}
+
+/// The benchmark's figures for these strategies, in their order.
+fn bench<const N: usize>(host: &Host, work: &Workload, strategies: [Strategy; N]) -> [Figures; N] {
+    bench_with(host, work, strategies, |_| {})
+}
+
+fn bench_with<const N: usize>(
+    host: &Host,
+    work: &Workload,
+    strategies: [Strategy; N],
+    change: impl FnOnce(&mut Plan),
+) -> [Figures; N] {
+    let mut plan = Plan::new(strategies.into());
+    change(&mut plan);
+    let rows = measure(&mut SimRig::new(host.clone(), 1), work, &plan, |_| {}).unwrap();
+    strategies.map(|strategy| rows.iter().find(|row| row.strategy == strategy).unwrap().clone())
+}
+
+/// Each sleep's requested length, and the time at which it ended.
+type Sleeps = Arc<Mutex<Vec<(Duration, Duration)>>>;
+
+struct Recorder<C>(C, Sleeps);
+
+fn recorder(sim: &Sim) -> (impl Clock + use<>, Sleeps) {
+    let sleeps = Sleeps::default();
+    (Recorder(sim.clock(), sleeps.clone()), sleeps)
+}
+
+impl<C: Clock> Clock for Recorder<C> {
+    fn now(&self) -> Duration {
+        self.0.now()
+    }
+
+    fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
+        self.0.sleep(length, canceller);
+        self.1.lock().unwrap().push((length, self.0.now()));
+    }
+
+    fn spin(&mut self, remaining: Duration) {
+        self.0.spin(remaining);
+    }
+
+    fn cpu_time(&self) -> Option<Duration> {
+        self.0.cpu_time()
+    }
+}

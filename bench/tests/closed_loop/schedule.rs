@@ -1,0 +1,164 @@
+//! What the waiter does on plain workloads, and what it says of itself.
+
+use gpunap::{Builder, WaitOptions, from_fn};
+use gpunap_bench::Strategy::{Block, Gpunap, Oracle};
+
+use super::*;
+
+/// The median share of a steady 10 ms kernel at which the first sleep ends.
+fn first_wake(settings: impl Fn(Builder) -> Builder) -> f64 {
+    let sim = Sim::new(1);
+    let (stream, (clock, sleeps)) = (sim.stream(), recorder(&sim));
+    let mut waiter = settings(Waiter::builder().clock(clock)).build().unwrap();
+    train(&mut waiter, &stream, 10 * MS, 100);
+    let share = |_| {
+        sleeps.lock().unwrap().clear();
+        stream.launch(10 * MS);
+        let start = sim.now();
+        waiter.wait(&stream).unwrap();
+        micros(sleeps.lock().unwrap()[0].1 - start) / 10e3
+    };
+    let mut shares: Vec<f64> = (0..51).map(share).collect();
+    shares.sort_by(f64::total_cmp);
+    assert!(shares[45] - shares[5] < 0.01, "{shares:?}");
+    shares[25]
+}
+
+#[test]
+fn the_first_sleep_ends_at_95_percent_of_a_steady_kernel() {
+    assert!((first_wake(|builder| builder) - 0.95).abs() < 0.005);
+}
+
+#[test]
+fn the_first_sleep_follows_sleep_fraction() {
+    for fraction in [0.5, 0.8, 0.97] {
+        let share = first_wake(|builder| builder.sleep_fraction(fraction));
+        assert!((share - fraction).abs() < 0.005, "{share} for {fraction}");
+    }
+}
+
+#[test]
+fn steady_kernels_have_the_latency_of_spinning_for_less_cpu_than_blocking() {
+    for length in [20, 100, 300, 1_000, 3_000, 10_000, 50_000] {
+        let work = steady(length * US, 600);
+        let [nap, oracle, block] = bench(&Host::cloud(), &work, [Gpunap, Oracle, Block]);
+        let allowed = if length == 20 { 3.0 } else { (f64::from(length) / 1e3).max(15.0) };
+        assert!(nap.latency_us <= allowed && nap.cpu_us < block.cpu_us, "{nap:?}");
+        assert!(oracle.cost_us < 1.1 * nap.cost_us, "{oracle:?} {nap:?}");
+    }
+}
+
+#[test]
+fn the_warm_up_is_what_keeps_a_long_wait_on_time() {
+    let overhead = |warm_up| {
+        let sim = Sim::new(1);
+        let mut waiter = sim.waiter().warm_up(warm_up).build().unwrap();
+        train(&mut waiter, &sim.stream(), 50 * MS, 300);
+        micros(sim.now()) / 300.0 - 50e3
+    };
+    assert!(overhead(true) + 40.0 < overhead(false));
+}
+
+#[test]
+fn without_the_warm_up_only_long_or_overrunning_waits_go_cold() {
+    let cold_waits = |trained: Duration, run_time: Duration| {
+        let sim = Sim::new(1);
+        let (stream, (clock, sleeps)) = (sim.stream(), recorder(&sim));
+        let mut waiter = Waiter::builder().clock(clock).warm_up(false).build().unwrap();
+        train(&mut waiter, &stream, trained, 100);
+        let goes_cold = |_: &u32| {
+            sleeps.lock().unwrap().clear();
+            stream.launch(run_time);
+            waiter.wait(from_fn(|| stream.query().unwrap())).unwrap();
+            sleeps.lock().unwrap().iter().any(|&(length, _)| length > 200 * US)
+        };
+        (0..20).filter(goes_cold).count()
+    };
+    assert_eq!([1, 3, 10, 100].map(|ms| cold_waits(ms * MS, ms * MS)), [0, 0, 0, 20]);
+    assert_eq!(cold_waits(3 * MS, 1000 * MS), 20);
+}
+
+#[test]
+fn work_that_can_only_be_polled_is_slept_through_as_well() {
+    let sim = Sim::new(1);
+    let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
+    for _ in 0..300 {
+        stream.launch(2 * MS);
+        waiter.wait(from_fn(|| stream.query().unwrap())).unwrap();
+    }
+    assert!(sim.now() < 300 * (2 * MS + 40 * US) && sim.cpu_time() < sim.now() / 15);
+}
+
+#[test]
+fn streams_are_learned_apart_without_keys() {
+    let sim = Sim::new(1);
+    let (streams, mut waiter) = ([sim.stream(), sim.stream()], sim.waiter().build().unwrap());
+    for _ in 0..50 {
+        train(&mut waiter, &streams[0], MS, 1);
+        train(&mut waiter, &streams[1], 7 * MS, 1);
+    }
+    let stats = waiter.stats();
+    let millis = stats.keys().map(|(_, key)| key.run_time().mean().as_millis());
+    assert_eq!(millis.collect::<Vec<_>>(), [1, 7]);
+}
+
+#[test]
+fn the_first_wait_on_a_14_s_kernel_takes_under_1_percent_cpu_and_is_under_a_thousandth_late() {
+    for options in [WaitOptions::new(), WaitOptions::new().timeout(60_000 * MS)] {
+        for seed in 0..20 {
+            let (sim, run_time) = (Sim::new(seed), 14_000 * MS + seed as u32 * MS);
+            let stream = sim.stream();
+            stream.launch(run_time);
+            sim.waiter().build().unwrap().wait_with(&stream, options).unwrap();
+            assert!(sim.cpu_time() < run_time / 100, "{:?}", sim.cpu_time());
+            assert!(sim.now() - run_time < run_time / 1000, "{:?}", sim.now());
+        }
+    }
+}
+
+#[test]
+fn the_statistics_agree_with_what_happened() {
+    let sim = Sim::with_host(Host::desktop(), 1);
+    let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
+    let mut inside = Duration::ZERO;
+    for _ in 0..500 {
+        stream.launch(2 * MS);
+        let start = sim.now();
+        waiter.wait(&stream).unwrap();
+        inside += sim.now() - start;
+    }
+    let stats = waiter.stats();
+    let total = stats.total();
+    assert_eq!((total.waits(), total.target_held()), (500, None));
+    assert!((micros(total.run_time().mean()) - 2004.0).abs() < 2.0);
+    assert!((micros(total.run_time().quantile(0.5)) / 2004.0 - 1.0).abs() < 0.01);
+    assert!(total.latency().mean() < 3 * US && total.is_estimate());
+    assert!((total.asleep() + total.spinning()).abs_diff(inside) < 10 * US);
+    assert!(total.spinning() < inside / 100 && total.polls() > 1000);
+}
+
+#[test]
+fn a_marked_wait_is_timed_exactly_even_when_it_oversleeps() {
+    let sim = Sim::new(1);
+    let (stream, mut waiter) = (sim.stream(), sim.waiter().warm_up(false).build().unwrap());
+    for wait in 0..50 {
+        stream.launch(if wait < 49 { 50 * MS } else { MS });
+        let options = WaitOptions::new().launched(waiter.mark());
+        waiter.wait_with(&stream, options).unwrap();
+    }
+    let stats = waiter.stats();
+    assert!(!stats.total().is_estimate());
+    assert!(stats.total().run_time().quantile(0.0).abs_diff(MS) < 20 * US);
+    assert!(stats.total().latency().quantile(1.0) > 40 * MS);
+}
+
+#[test]
+fn a_seed_gives_the_same_run_and_another_seed_does_not() {
+    let run = |seed| {
+        let sim = Sim::new(seed);
+        train(&mut sim.waiter().build().unwrap(), &sim.stream(), 5 * MS, 100);
+        (sim.now(), sim.cpu_time())
+    };
+    assert_eq!(run(1), run(1));
+    assert_ne!(run(1), run(2));
+}

@@ -1,0 +1,63 @@
+//! What gpunap's own benchmark and tests need. It is not part of the stable interface.
+
+use std::time::Duration;
+
+use gpunap::Error;
+
+pub use crate::host::{Block, Cold, SLEEP_QUANTILES, Sleep};
+use crate::host::{Host, Table};
+use crate::sim::Sim;
+use crate::stream::Event;
+pub use crate::units::{duration, micros};
+
+/// What calibration finds. Each field is the [`Host`]'s of that name, in microseconds.
+pub struct Measured {
+    pub nap: Sleep,
+    pub sleeps: Vec<(f64, Sleep)>,
+    pub blocks: Vec<(f64, Block)>,
+    pub cold: Vec<(f64, Cold)>,
+    pub cold_after_warm_up: f64,
+    pub launch: f64,
+    pub device_overhead: f64,
+    pub query_done: f64,
+}
+
+impl Measured {
+    /// A host with these figures, and the default host's for the rest.
+    pub fn into_host(self, name: String) -> Host {
+        Host {
+            name,
+            nap: self.nap,
+            sleeps: Table(self.sleeps),
+            blocks: Table(self.blocks),
+            cold: Table(self.cold),
+            cold_after_warm_up: self.cold_after_warm_up,
+            launch: self.launch,
+            device_overhead: self.device_overhead,
+            query_done: self.query_done,
+            ..Host::cloud()
+        }
+    }
+}
+
+/// A fresh simulation of the same host, as another thread with a core and a seed of its own.
+pub fn another_thread(sim: &Sim, index: usize) -> Sim {
+    let world = sim.world();
+    Sim::with_host(world.host.clone(), world.seed.wrapping_add(1 + index as u64))
+}
+
+/// The longest that the thread has slept or blocked since the last launch.
+pub fn longest_sleep(sim: &Sim) -> Duration {
+    duration(sim.world().longest_sleep)
+}
+
+/// `cuEventQuery`.
+pub fn query_event(event: &Event) -> Result<bool, Error> {
+    event.stream.sim.world().query(event.target)
+}
+
+/// `cuEventSynchronize`, on an event that blocks or else one that spins.
+pub fn synchronize_event(event: &Event, blocking: bool) -> Result<(), Error> {
+    let mut world = event.stream.sim.world();
+    if blocking { world.block(event.target) } else { world.synchronize(event.target) }
+}

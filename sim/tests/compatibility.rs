@@ -1,0 +1,22 @@
+//! What programs and files from version 0.1.0 rely on.
+
+use std::time::Duration;
+
+use gpunap_sim::{Host, Sim, TraceError, Workload};
+
+#[test]
+fn a_host_that_an_earlier_version_calibrated_still_loads_and_runs() {
+    let host: Host = serde_json::from_str(include_str!("fixtures/calibrated-0.1.0.json")).unwrap();
+    assert!(host.name().ends_with("(measured)"));
+    let sim = Sim::with_host(host, 1);
+    let stream = sim.stream();
+    stream.launch(Duration::from_millis(1));
+    sim.waiter().build().unwrap().wait(&stream).unwrap();
+    assert!(sim.now() >= Duration::from_millis(1));
+}
+
+#[test]
+fn traces_can_be_read_through_this_crate() {
+    let error: TraceError = Workload::read("absent.csv").unwrap_err();
+    assert!(error.to_string().starts_with("absent.csv: "));
+}

@@ -1,0 +1,23 @@
+//! One line of a trace.
+
+use std::time::Duration;
+
+/// One launch and its wait.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Row {
+    /// Keys are numbered from zero in order of first appearance.
+    pub key: u32,
+    /// The kernel's run time, in microseconds.
+    pub micros: f64,
+}
+
+impl Row {
+    pub(crate) fn new(key: u32, run_time: Duration) -> Self {
+        Self { key, micros: run_time.as_secs_f64() * 1e6 }
+    }
+
+    /// The kernel's run time, to the nearest nanosecond.
+    pub fn run_time(self) -> Duration {
+        Duration::from_nanos((self.micros * 1e3 + 0.5) as u64)
+    }
+}
