@@ -35,6 +35,8 @@ pub struct Figures {
     pub latency_us: f64,
     /// The 99th percentile of iteration time less kernel time, less spinning's mean of the same.
     pub latency_p99_us: f64,
+    /// The same for the worst iteration, and exact.
+    pub latency_max_us: f64,
     /// The CPU time of the whole process.
     pub cpu_us: f64,
     /// The same, as a share of wall time.
@@ -91,6 +93,7 @@ impl<R> Entrant<R> {
             strategy: self.strategy,
             latency_us,
             latency_p99_us: self.overheads.p99() - zero,
+            latency_max_us: self.overheads.max() - zero,
             cpu_us: totals.cpu(),
             cpu_percent: 100.0 * totals.cpu / elapsed,
             cost_us: totals.cpu() + PRICE * latency_us.max(0.0),

@@ -50,8 +50,13 @@ fn the_json_has_a_row_for_spin_and_each_strategy_asked_for() {
     assert_eq!(column(&report, "workload"), ["three-phase"; 4]);
     assert_eq!(column(&report, "iterations"), [4192 - 100; 4]);
     assert_eq!(column(&report, "latency_us")[0], 0.0);
-    for field in ["latency_p99_us", "cpu_us", "cpu_percent"] {
+    for field in ["latency_p99_us", "latency_max_us", "cpu_us", "cpu_percent"] {
         assert!(column(&report, field).iter().all(|value| value.as_f64().unwrap() > 0.0));
+    }
+    for row in report["rows"].as_array().unwrap() {
+        let [p99, max] = ["latency_p99_us", "latency_max_us"].map(|it| row[it].as_f64().unwrap());
+        // The percentile is read from a histogram, and may be a little high.
+        assert!(max > 0.99 * p99 - 0.1, "{row}");
     }
 }
 

@@ -26,7 +26,7 @@ pub(crate) struct Totals {
 impl Totals {
     /// Counts an iteration of a single stream.
     pub fn count(&mut self, row: Row, wall: f64, overheads: &mut Overheads) {
-        overheads.0.saturating_record(((wall - row.micros) * 1e3) as u64);
+        overheads.record(wall - row.micros);
         *self = *self
             + Self {
                 iterations: 1.0,
@@ -62,24 +62,39 @@ impl Add for Totals {
     }
 }
 
-/// Each iteration's time less its kernel's, in nanoseconds.
-pub(crate) struct Overheads(Histogram<u64>);
+/// Each iteration's time less its kernel's.
+pub(crate) struct Overheads {
+    nanos: Histogram<u64>,
+    /// The greatest, exactly, in microseconds.
+    max: f64,
+}
 
 impl Default for Overheads {
     fn default() -> Self {
-        Self(Histogram::new_with_max(3_600_000_000_000, 3).expect("valid constants"))
+        let nanos = Histogram::new_with_max(3_600_000_000_000, 3).expect("valid constants");
+        Self { nanos, max: 0.0 }
     }
 }
 
 impl Overheads {
+    fn record(&mut self, micros: f64) {
+        self.nanos.saturating_record((micros * 1e3) as u64);
+        self.max = self.max.max(micros);
+    }
+
     /// Moves another's iterations into this one.
     pub fn absorb(&mut self, other: &mut Self) {
-        self.0 += &other.0;
-        other.0.reset();
+        self.nanos += &other.nanos;
+        self.max = self.max.max(std::mem::take(&mut other.max));
+        other.nanos.reset();
     }
 
     pub fn p99(&self) -> f64 {
-        self.0.value_at_quantile(0.99) as f64 / 1e3
+        self.nanos.value_at_quantile(0.99) as f64 / 1e3
+    }
+
+    pub fn max(&self) -> f64 {
+        self.max
     }
 }
 
