@@ -2,6 +2,8 @@
 //!
 //! Each keeps its state per key, and sleeps with the ordinary timer slack, as its original does.
 
+use std::collections::HashMap;
+
 use gpunap::Error;
 use gpunap_sim::internals::{duration, micros};
 
@@ -141,17 +143,20 @@ impl Rule for SilentArmy {
     }
 }
 
-/// A rule's state for every key.
+/// The most keys that a rule remembers, which take up to 12 MB. Its original serves a few kernels.
+const MAX_KEYS: usize = 50_000;
+
+/// A rule's state for each of the first [`MAX_KEYS`] keys that it meets. Any other is always new to it.
 #[derive(Default)]
-pub(crate) struct PerKey<R>(Vec<R>);
+pub(crate) struct PerKey<R>(HashMap<u32, R>);
 
 impl<R: Rule> PerKey<R> {
     pub fn wait(&mut self, key: u32, rig: &mut impl Rig) -> Result<(), Error> {
-        let key = key as usize;
-        if key >= self.0.len() {
-            self.0.resize_with(key + 1, R::default);
+        if self.0.len() < MAX_KEYS || self.0.contains_key(&key) {
+            self.0.entry(key).or_default().wait(rig)
+        } else {
+            R::default().wait(rig)
         }
-        self.0[key].wait(rig)
     }
 }
 

@@ -107,6 +107,18 @@ fn depth_and_streams_change_the_strategies_and_spin_stays_the_zero() {
     assert!([0, 4].iter().all(|&row| (1080.0..1100.0).contains(&rate(&wide, row))), "{wide}");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_trace_with_a_million_keys_runs_in_200_mb() {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    let rows: String = (0..1_000_000).map(|key| format!("kernel {key},500\n")).collect();
+    std::fs::write(&trace, format!("key,duration_us\n{rows}")).unwrap();
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -v 200000 && exec "$0" "$@""#, env!("CARGO_BIN_EXE_gpunap")]);
+    limited.args(["bench", "--device=sim", "--strategy=cudaminer,john,reactor,silentarmy"]);
+    assert_eq!(column(&json(limited.arg(trace.path())), "iterations"), [1_000_000 - 100; 5]);
+}
+
 #[test]
 fn bad_input_is_a_plain_error() {
     fails(&mut gpunap("bench --strategy fast"), "the strategies are spin, block");

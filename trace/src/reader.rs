@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -61,7 +62,10 @@ fn parse(text: &str) -> Result<Vec<Row>, Problem> {
         Ok(())
     })?;
 
-    let mut keys: HashMap<String, u32> = HashMap::new();
+    // Keys are filed by hash, which takes far less memory than their names would. Even if all
+    // 20 million lines differ, two are merged in only one file of 100,000.
+    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+    let mut keys: HashMap<u64, u32> = HashMap::new();
     let (mut rows, mut last_key) = (Vec::new(), String::new());
     sheet.each_row(|key, duration| {
         let micros = notation.parse(duration).and_then(|micros| match micros {
@@ -72,10 +76,7 @@ fn parse(text: &str) -> Result<Vec<Row>, Problem> {
         let micros = micros.map_err(|why| format!("duration_us {} {why}", quoted(duration)))?;
         let next = keys.len() as u32;
         last_key = key.to_lowercase();
-        let key = keys
-            .get(&last_key)
-            .copied()
-            .unwrap_or_else(|| *keys.entry(last_key.clone()).or_insert(next));
+        let key = *keys.entry(hasher.hash_one(&last_key)).or_insert(next);
         rows.push(Row { key, micros });
         Ok(())
     })?;
