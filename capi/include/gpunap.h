@@ -14,7 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define GPUNAP_OPTIONS_INIT {sizeof(gpunap_options), 0, 0, 0, 0}
+#define GPUNAP_OPTIONS_INIT {sizeof(gpunap_options), 0, 0, 0, 0, 0}
 #define GPUNAP_STATS_INIT {sizeof(gpunap_stats), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 // As in CUDA's own headers, how the caller is compiled decides what a null stream means.
@@ -70,6 +70,8 @@ typedef struct gpunap_options {
   double sleep_fraction;
   // Not zero to leave out the tiny memset, on a private stream, that warms the launch path.
   int no_warm_up;
+  // Never read, in this or any later version. Programs may leave anything here.
+  int reserved;
 } gpunap_options;
 
 // What a waiter has done. Run times and latencies leave out waits that were done at the first poll.

@@ -1,5 +1,5 @@
 //! The structures that callers allocate. A later version adds fields at the end, and goes on accepting
-//! the sizes of earlier ones.
+//! the sizes of earlier ones. None has padding, so a new field always changes the size.
 
 use std::ffi::c_int;
 use std::time::Duration;
@@ -22,6 +22,8 @@ pub struct gpunap_options {
     pub sleep_fraction: f64,
     /// Not zero to leave out the tiny memset, on a private stream, that warms the launch path.
     pub no_warm_up: c_int,
+    /// Never read, in this or any later version. Programs may leave anything here.
+    pub reserved: c_int,
 }
 
 /// What a waiter has done. Run times and latencies leave out waits that were done at the first poll.
@@ -54,6 +56,23 @@ pub struct gpunap_stats {
     pub target_missed: c_int,
 }
 
+const fn field_size<T, F>(_: fn(&T) -> &F) -> usize {
+    size_of::<F>()
+}
+
+/// Fails to compile unless these fields fill the structure.
+macro_rules! assert_no_padding {
+    ($type:ty: $($field:ident),+) => {
+        const _: () = assert!(size_of::<$type>() == 0 $(+ field_size(|it: &$type| &it.$field))+);
+    };
+}
+
+assert_no_padding!(gpunap_options:
+    size, target_latency_us, max_latency_us, sleep_fraction, no_warm_up, reserved);
+assert_no_padding!(gpunap_stats:
+    size, waits, already_done, blocked, polls, asleep_us, spinning_us, run_time_mean_us,
+    latency_mean_us, latency_p99_us, is_estimate, target_missed);
+
 /// # Safety
 /// The pointer must be null, or point to a structure that begins with its size.
 unsafe fn check_size<T>(structure: *const T) -> Result<(), c_int> {
@@ -69,8 +88,19 @@ impl gpunap_options {
         if options.is_null() {
             return Ok(Self::default());
         }
-        // SAFETY: as required of the caller, and the size has been checked before the read.
-        unsafe { check_size(options).map(|()| options.read()) }
+        // SAFETY: as required of the caller, and the size is checked before the other reads. They
+        // leave out `reserved`, which may be uninitialized.
+        unsafe {
+            check_size(options)?;
+            Ok(Self {
+                size: (*options).size,
+                target_latency_us: (*options).target_latency_us,
+                max_latency_us: (*options).max_latency_us,
+                sleep_fraction: (*options).sleep_fraction,
+                no_warm_up: (*options).no_warm_up,
+                reserved: 0,
+            })
+        }
     }
 
     pub(crate) fn builder(self) -> Builder {

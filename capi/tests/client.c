@@ -31,6 +31,16 @@ static void refuses_bad_arguments(void) {
   REQUIRE(strstr(gpunap_error_string(GPUNAP_ERROR_TIMED_OUT), "still running"));
 }
 
+/* A program built against version 0.1.0 has this size, and anything in the last four bytes. */
+static void accepts_the_first_versions_options(void) {
+  gpunap_options options = GPUNAP_OPTIONS_INIT;
+  gpunap_waiter *waiter;
+  options.size = 40;
+  options.reserved = -1;
+  OK(gpunap_create(&options, &waiter));
+  OK(gpunap_free(waiter));
+}
+
 static void waits(gpunap_waiter *waiter, Handle stream) {
   volatile uint32_t *gate = new_word(), *out = new_word();
   Handle event, graph;
@@ -58,6 +68,7 @@ static void waits(gpunap_waiter *waiter, Handle stream) {
 
 int main(void) {
   refuses_bad_arguments();
+  accepts_the_first_versions_options();
   load_driver();
   gpunap_options options = GPUNAP_OPTIONS_INIT;
   gpunap_stats stats = GPUNAP_STATS_INIT;
