@@ -6,7 +6,8 @@ use gpunap_sim::Host;
 use humantime::parse_duration;
 
 /// The hosts that the simulator has built in.
-pub const HOST_NAMES: [&str; 5] = ["cloud", "noisy", "desktop", "tick-1ms", "tick-15.6ms"];
+pub const HOST_NAMES: [&str; 6] =
+    ["cloud", "noisy", "desktop", "tick-1ms", "tick-15.6ms", "crowded"];
 
 /// The host for one of [`HOST_NAMES`], any `tick-TIME`, or the path of a file from `gpunap calibrate`.
 ///
@@ -17,6 +18,7 @@ pub fn parse_host(text: &str) -> Result<Host, String> {
     match (text, tick) {
         ("cloud", _) => Ok(Host::cloud()),
         ("noisy", _) => Ok(Host::cloud().noisy()),
+        ("crowded", _) => Ok(Host::crowded()),
         ("desktop", _) => Ok(Host::desktop()),
         (_, Some(tick)) if tick <= Duration::from_millis(16) => Ok(Host::coarse_timer(tick)),
         (_, Some(_)) => Err("a timer tick must be at most 16ms".into()),

@@ -74,7 +74,7 @@ pub struct Args {
     /// Draw CPU against latency, with a curve for gpunap's targets
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
-    /// Simulate this host: cloud, noisy, desktop, tick-1ms, tick-15.6ms, or a file from
+    /// Simulate this host: cloud, noisy, desktop, tick-1ms, tick-15.6ms, crowded, or a file from
     /// `gpunap calibrate` [default: cloud]
     #[arg(long, value_name = "NAME|FILE", value_parser = parse_host)]
     host: Option<Host>,

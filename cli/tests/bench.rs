@@ -68,7 +68,7 @@ fn the_seed_host_and_target_each_change_the_result_and_nothing_else_does() {
     };
     let base = rows("--seed=1");
     assert_eq!(base, rows("--seconds=0.01"));
-    for flag in ["--seed=2", "--host=tick-15.6ms", "--target-latency=200us"] {
+    for flag in ["--seed=2", "--host=tick-15.6ms", "--host=crowded", "--target-latency=200us"] {
         assert_ne!(base, rows(flag), "{flag}");
     }
 }

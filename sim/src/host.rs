@@ -36,6 +36,9 @@ pub struct Host {
     pub(crate) query_done: f64,
     /// Whether launched work starts only when it is first queried or waited for.
     pub(crate) batches_launches: bool,
+    /// Whether other threads keep waking on the same core.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) crowded: bool,
 }
 
 /// What a sleep costs.
@@ -148,6 +151,18 @@ impl Host {
             query_busy: 0.15,
             query_done: 1.5,
             batches_launches: false,
+            crowded: false,
+        }
+    }
+
+    /// The default host, with assumed neighbours on the thread's core. One wakes about every 200 µs and
+    /// runs for 5 to 20 µs, or once in a hundred times for 200 to 1000 µs. It preempts the thread, and
+    /// holds up its wake-up from a sleep or a blocking wait.
+    pub fn crowded() -> Self {
+        Self {
+            name: "cloud guest on a crowded core (assumed)".into(),
+            crowded: true,
+            ..Self::cloud()
         }
     }
 

@@ -17,6 +17,7 @@
 //! # Ok::<(), gpunap::Error>(())
 //! ```
 
+mod crowd;
 mod handle;
 mod host;
 #[doc(hidden)]

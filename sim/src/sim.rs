@@ -106,4 +106,9 @@ impl Clock for SimClock {
     fn cpu_time(&self) -> Option<Duration> {
         Some(duration(self.0.world().thread_cpu))
     }
+
+    fn preemptions(&self) -> Option<u64> {
+        let world = self.0.world();
+        world.host.crowded.then_some(world.preemptions)
+    }
 }

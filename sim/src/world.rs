@@ -4,6 +4,7 @@ use gpunap::{Canceller, Error};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+use crate::crowd::Crowd;
 use crate::host::{Cold, Host, Sleep};
 use crate::queue::{Fate, Queue};
 
@@ -41,12 +42,15 @@ pub(crate) struct World {
     pub now: f64,
     pub thread_cpu: f64,
     pub driver_cpu: f64,
+    /// How often a neighbour has taken the core from the running thread.
+    pub preemptions: u64,
     /// The longest sleep or block since the last launch.
     pub longest_sleep: f64,
     pub queues: Vec<Queue>,
     pub cancels: Vec<(f64, Canceller)>,
     pub seed: u64,
     rng: Xoshiro256PlusPlus,
+    crowd: Crowd,
     /// How long the hypervisor polls now. Like KVM's, it doubles after each short sleep that it
     /// missed, and halves after each long one.
     poll_window: f64,
@@ -69,11 +73,13 @@ impl World {
             now: 0.0,
             thread_cpu: 0.0,
             driver_cpu: 0.0,
+            preemptions: 0,
             longest_sleep: 0.0,
             queues: Vec::new(),
             cancels: Vec::new(),
             seed,
             rng: Xoshiro256PlusPlus::seed_from_u64(seed),
+            crowd: Crowd::new(seed),
             cooling: 0.0,
             cold_launch: 0.0,
             cold_query: 0.0,
@@ -82,10 +88,32 @@ impl World {
         }
     }
 
-    /// Runs on the CPU.
+    /// Uses this much CPU time.
     pub fn work(&mut self, time: f64) {
         self.thread_cpu += time.max(0.0);
-        self.advance(time);
+        if !self.host.crowded {
+            return self.advance(time);
+        }
+        let bursts = self.crowd.during_work(time);
+        self.preemptions = self.preemptions.saturating_add(bursts.count);
+        self.advance(time + bursts.time);
+    }
+
+    /// Stays on the CPU until this much wall time has passed.
+    fn spin_for(&mut self, time: f64) {
+        if !self.host.crowded {
+            return self.work(time);
+        }
+        let bursts = self.crowd.within(time);
+        self.preemptions = self.preemptions.saturating_add(bursts.count);
+        self.thread_cpu += (time + bursts.overrun - bursts.time).max(0.0);
+        self.advance(time + bursts.overrun);
+    }
+
+    /// Stays off the CPU for this long, and then until the core is free.
+    fn wake_after(&mut self, time: f64) {
+        let held_up = if self.host.crowded { self.crowd.within(time).overrun } else { 0.0 };
+        self.advance(time + held_up);
     }
 
     fn advance(&mut self, time: f64) {
@@ -116,7 +144,7 @@ impl World {
         self.thread_cpu += cost.cpu;
         let sluggishness = (late / cost.late_at(0.5).max(MIN_QUERY)).min(MAX_SLUGGISHNESS);
         self.idle(length, if length <= self.poll_window { 0.0 } else { late }, sluggishness);
-        self.advance(length + late.max(MIN_QUERY));
+        self.wake_after(length + late.max(MIN_QUERY));
     }
 
     /// What leaving the CPU does to the host. The hypervisor counts a slow wake-up as idle too.
@@ -139,7 +167,7 @@ impl World {
     pub fn spin(&mut self, remaining: f64) {
         let query = self.host.query_busy.max(MIN_QUERY);
         let to_end = self.spinning_for.map_or(0.0, |end| end - self.now - query);
-        self.work(to_end.min(remaining).min(self.until_cancel()).max(MIN_QUERY));
+        self.spin_for(to_end.min(remaining).min(self.until_cancel()).max(MIN_QUERY));
     }
 
     pub fn launch(&mut self, queue: usize, run_time: f64) {
@@ -214,7 +242,7 @@ impl World {
     pub fn synchronize(&mut self, target: Target) -> Result<(), Error> {
         let end = self.submit(target);
         let cold = std::mem::take(&mut self.cold_query);
-        self.work((end - self.now).max(cold));
+        self.spin_for((end - self.now).max(cold));
         // Rounding may have left the sum a hair short.
         self.now = self.now.max(end);
         self.query(target).map(drop)
@@ -233,7 +261,7 @@ impl World {
         self.thread_cpu += (half - self.host.launch - self.cold_launch).max(0.0);
         self.driver_cpu += half;
         let late = late.max(0.0) * self.rng.random_range(0.75..1.25);
-        self.advance(length + late + self.host.query_done);
+        self.wake_after(length + late + self.host.query_done);
         self.result(target)
     }
 
