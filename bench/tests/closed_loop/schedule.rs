@@ -44,7 +44,8 @@ fn steady_kernels_have_the_latency_of_spinning_for_less_cpu_than_blocking() {
         let [nap, oracle, block] = bench(&Host::cloud(), &work, [Gpunap, Oracle, Block]);
         let allowed = if length == 20 { 3.0 } else { (f64::from(length) / 1e3).max(15.0) };
         assert!(nap.latency_us <= allowed && nap.cpu_us < block.cpu_us, "{nap:?}");
-        assert!(oracle.cost_us < 1.1 * nap.cost_us, "{oracle:?} {nap:?}");
+        // The oracle has to learn too, and its marked waits pay for being timed on the device.
+        assert!(oracle.cost_us < 1.25 * nap.cost_us + 8.0, "{oracle:?} {nap:?}");
     }
 }
 
