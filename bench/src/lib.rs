@@ -1,8 +1,11 @@
-//! The measurements behind `gpunap bench` and `gpunap calibrate`, on any [`Rig`].
+//! The measurements behind `gpunap bench` and `gpunap calibrate`, on any [`Rig`], and the gate that
+//! a change to the engine must pass in the simulator.
 //!
 //! This crate serves the command-line tool and the tests. It has no stable interface.
 
 mod calibrate;
+#[cfg(feature = "gate")]
+pub mod gate;
 #[allow(unsafe_code)]
 mod gpu;
 mod hosts;

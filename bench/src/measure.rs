@@ -23,6 +23,11 @@ const WARM_UP_MICROS: f64 = 300e3;
 /// The weight of latency in the cost, which is also gpunap's default price.
 const PRICE: f64 = 3.0;
 
+/// The one number that strategies are ranked by.
+pub(crate) fn cost(cpu: f64, latency: f64) -> f64 {
+    cpu + PRICE * latency.max(0.0)
+}
+
 /// One strategy on one workload. Times are microseconds an iteration.
 #[derive(Clone, Debug, Serialize)]
 pub struct Figures {
@@ -96,7 +101,7 @@ impl<R> Entrant<R> {
             latency_max_us: self.overheads.max() - zero,
             cpu_us: totals.cpu(),
             cpu_percent: 100.0 * totals.cpu / elapsed,
-            cost_us: totals.cpu() + PRICE * latency_us.max(0.0),
+            cost_us: cost(totals.cpu(), latency_us),
             latency_spread_us: spread(paired.map(|(own, spin)| own.overhead() - spin.overhead())),
             cpu_spread_us: spread(self.rounds.iter().map(Totals::cpu)),
             overhead_us: totals.overhead(),

@@ -1,5 +1,7 @@
 //! Seeded workloads in the shapes that have hurt other predictive waiters.
 
+use std::time::Duration;
+
 use gpunap_sim::internals::duration;
 use gpunap_trace::Workload;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -17,6 +19,16 @@ fn shape(
     let mut rng = Rng::seed_from_u64(seed);
     let jittered = |wait| duration(time(wait, &mut rng) * rng.random_range(0.998..1.002));
     Workload::new(name, (0..waits).map(jittered))
+}
+
+/// One kernel over and over, with no jitter, named after its run time.
+pub fn steady(run_time: Duration, waits: usize) -> Workload {
+    let name = match run_time.as_micros() {
+        0 => "idle".to_owned(),
+        micros @ 1..1000 => format!("steady-{micros}us"),
+        micros => format!("steady-{}ms", micros as f64 / 1e3),
+    };
+    Workload::new(name, std::iter::repeat_n(run_time, waits))
 }
 
 /// A kernel whose run time, in microseconds, changes after 200 of its 400 waits.
@@ -37,7 +49,25 @@ pub fn stalls(seed: u64) -> Workload {
     })
 }
 
-/// Every shape, each under a single key.
+/// Shapes that outrun a waiter's memory: of an earlier level, of a key, and of a cycle.
+pub fn beyond_memory(seed: u64) -> Vec<Workload> {
+    let mut rng = Rng::seed_from_u64(!seed);
+    let levels: Vec<f64> = (0..10_000).map(|_| rng.random_range(200.0..3e3)).collect();
+    let in_turn = shape("many-keys", 3 * levels.len(), seed, |wait, _| levels[wait % levels.len()]);
+    let keys = (0..levels.len() as u64).cycle();
+    vec![
+        shape(
+            "long-then-short",
+            4 * 340,
+            seed,
+            |wait, _| if wait % 340 < 40 { 40e3 } else { 200.0 },
+        ),
+        Workload::keyed(in_turn.name(), keys.zip(in_turn.kernels().map(|kernel| kernel.1))),
+        shape("long-cycle", 40 * 48, seed, |wait, _| levels[wait % 48]),
+    ]
+}
+
+/// The shapes of `gpunap bench --shapes`, each under a single key.
 pub fn all(seed: u64) -> Vec<Workload> {
     let cycle = [5e3, 1.0, 300.0, 2.0, 2.0, 20e3, 60.0];
     vec![

@@ -145,13 +145,8 @@ fn plan(args: &Args) -> Result<Plan> {
 /// An idle stream, and steady kernels, with enough rows to fill the time.
 fn steady(plan: &Plan, time: Duration) -> Vec<(Workload, Plan)> {
     let job = |micros: u64| {
-        let name = match micros {
-            0 => "idle".to_owned(),
-            1..1000 => format!("steady-{micros}us"),
-            _ => format!("steady-{}ms", micros / 1000),
-        };
         let rows = 101 + time.as_micros() as usize / (micros as usize + 200);
-        let workload = Workload::new(name, vec![Duration::from_micros(micros); rows]);
+        let workload = shapes::steady(Duration::from_micros(micros), rows);
         (workload, Plan { time_limit: Some(time), launches: micros > 0, ..plan.clone() })
     };
     (plan.depth == 1).then_some(0).into_iter().chain(STEADY).map(job).collect()

@@ -1,0 +1,33 @@
+//! The ways in which a program can use gpunap.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A way of using gpunap. Spinning and blocking are run in the same form.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    /// One launch at a time
+    #[default]
+    Waiter,
+    /// Two launches in flight, against a ring of events
+    Pipeline,
+    /// Four streams, each with a quarter of the workload, against a thread for each
+    Set,
+    /// One launch at a time, awaited
+    Future,
+}
+
+impl fmt::Display for Form {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Waiter => "waiter",
+            Self::Pipeline => "pipeline",
+            Self::Set => "set",
+            Self::Future => "future",
+        })
+    }
+}
