@@ -1,4 +1,4 @@
-//! How soon a timeout or a cancel ends a long sleep, on the real clock.
+//! How soon a timeout or a cancel ends a wait, on the real clock.
 
 use std::time::{Duration, Instant};
 
@@ -7,15 +7,10 @@ use gpunap::{WaitOptions, Waiter, from_fn};
 
 const DELAY: Duration = Duration::from_millis(20);
 
-/// The waiter believes that the work has a minute left, and sleeps for as long as it may.
-fn long_wait() -> WaitOptions<'static> {
-    WaitOptions::new().expected(Duration::from_secs(60))
-}
-
 /// Each returns the moment at which the wait should have ended.
 fn timeout(waiter: &mut Waiter) -> Instant {
     let due = Instant::now() + DELAY;
-    assert!(waiter.wait_with(from_fn(|| false), long_wait().timeout(DELAY)).is_err());
+    assert!(waiter.wait_with(from_fn(|| false), WaitOptions::new().timeout(DELAY)).is_err());
     due
 }
 
@@ -27,7 +22,7 @@ fn cancel(waiter: &mut Waiter) -> Instant {
         canceller.cancel();
         due
     });
-    assert!(waiter.wait_with(from_fn(|| false), long_wait()).is_err());
+    assert!(waiter.wait(from_fn(|| false)).is_err());
     other.join().expect("the thread cannot panic")
 }
 

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::clock::micros;
-use crate::control::Settings;
+use crate::error::require;
+use crate::time::micros;
+use crate::wait::Settings;
 use crate::{Clock, Error, Waiter};
 
 /// Settings for a [`Waiter`]. Start with [`Waiter::builder`].
@@ -22,17 +23,17 @@ use crate::{Clock, Error, Waiter};
 pub struct Builder {
     target_latency: Option<Duration>,
     max_latency: Duration,
-    sleep_fraction: f64,
+    sleep_fraction: Option<f64>,
     warm_up: bool,
     clock: Option<Box<dyn Clock>>,
 }
 
 impl Builder {
-    pub(crate) fn new() -> Self {
+    fn new() -> Self {
         Self {
             target_latency: None,
             max_latency: Duration::from_millis(100),
-            sleep_fraction: 0.95,
+            sleep_fraction: None,
             warm_up: true,
             clock: None,
         }
@@ -46,17 +47,17 @@ impl Builder {
         self
     }
 
-    /// The longest timed sleep, which bounds how late a wait can be when the work ends far sooner
-    /// than it used to. At least 10 µs; the default is 100 ms.
+    /// The longest sleep that the GPU cannot end, which bounds how late a wait can be when the work
+    /// ends far sooner than it used to. At least 10 µs; the default is 100 ms.
     pub fn max_latency(mut self, limit: Duration) -> Self {
         self.max_latency = limit;
         self
     }
 
-    /// The share of the predicted run time that the first sleep may cover. Above 0 and at most 1;
-    /// the default is 0.95.
+    /// The share of the predicted run time that the first sleep may cover. Above 0 and at most 1.
+    /// The default is 0.95, or all but the last 350 µs if that is more.
     pub fn sleep_fraction(mut self, fraction: f64) -> Self {
-        self.sleep_fraction = fraction;
+        self.sleep_fraction = Some(fraction);
         self
     }
 
@@ -85,14 +86,14 @@ impl Builder {
             let allowed = Duration::from_micros(1)..=Duration::from_secs(10);
             require(allowed.contains(&target), "target_latency", target, "from 1µs to 10s")?;
         }
-        let (limit, fraction) = (self.max_latency, self.sleep_fraction);
+        let (limit, fraction) = (self.max_latency, self.sleep_fraction.unwrap_or(1.0));
         require(limit >= Duration::from_micros(10), "max_latency", limit, "at least 10µs")?;
         let is_share = fraction > 0.0 && fraction <= 1.0;
         require(is_share, "sleep_fraction", fraction, "above 0 and at most 1")?;
         Ok(self.assemble())
     }
 
-    pub(crate) fn assemble(self) -> Waiter {
+    fn assemble(self) -> Waiter {
         let settings = Settings {
             target_latency: self.target_latency.map(micros),
             max_latency: micros(self.max_latency),
@@ -103,13 +104,22 @@ impl Builder {
     }
 }
 
-pub(crate) fn require(
-    holds: bool,
-    name: &'static str,
-    value: impl fmt::Debug,
-    range: &'static str,
-) -> Result<(), Error> {
-    if holds { Ok(()) } else { Err(Error::Setting { name, value: format!("{value:?}"), range }) }
+impl Waiter {
+    /// A waiter with the default settings.
+    pub fn new() -> Self {
+        Builder::new().assemble()
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+}
+
+impl Default for Waiter {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl fmt::Debug for Builder {

@@ -15,6 +15,7 @@ pub trait Clock: Send {
     ///
     /// Waking late is expected, and is measured. Waking early is harmless. When a `canceller` is
     /// given, the sleep should end soon after it [is pending](Canceller::is_pending).
+    /// That is also how the GPU ends a sleep.
     fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>);
 
     /// The pause between two polls of a spin that will last for `remaining`.
@@ -33,7 +34,14 @@ pub trait Clock: Send {
         None
     }
 
+    /// The timer's tick, if sleeps end only at multiples of one. A waiter finds a tick out by itself
+    /// too, but that costs a few late waits.
+    fn tick(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// How often the calling thread has lost its core to another while it could run, if that is known.
+    /// The waiter does not use it.
     fn preemptions(&self) -> Option<u64> {
         None
     }
@@ -47,13 +55,14 @@ pub trait Clock: Send {
 #[derive(Debug)]
 pub struct SystemClock {
     epoch: Instant,
+    tick: Duration,
     sleeper: sys::Sleeper,
 }
 
 impl SystemClock {
     /// A clock that starts at zero now.
     pub fn new() -> Self {
-        Self { epoch: Instant::now(), sleeper: sys::Sleeper::default() }
+        Self { epoch: Instant::now(), tick: sys::timer_tick(), sleeper: sys::Sleeper::default() }
     }
 }
 
@@ -84,6 +93,10 @@ impl Clock for SystemClock {
 
     fn cpu_time(&self) -> Option<Duration> {
         sys::thread_cpu_time()
+    }
+
+    fn tick(&self) -> Duration {
+        self.tick
     }
 
     fn preemptions(&self) -> Option<u64> {
@@ -135,14 +148,4 @@ impl Clock for ManualClock {
     fn spin(&mut self, _: Duration) {
         self.advance(Duration::from_micros(1));
     }
-}
-
-/// A duration in the controller's unit.
-pub(crate) fn micros(duration: Duration) -> f64 {
-    duration.as_secs() as f64 * 1e6 + f64::from(duration.subsec_nanos()) * 1e-3
-}
-
-/// The inverse of [`micros`], saturating at zero and at some centuries.
-pub(crate) fn duration(micros: f64) -> Duration {
-    Duration::from_nanos((micros * 1e3) as u64)
 }

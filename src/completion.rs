@@ -1,9 +1,9 @@
 //! Work as the wait loop sees it: something to poll, which may offer more.
 
 use std::panic::Location;
+use std::task::Waker;
 use std::time::Duration;
 
-use crate::held::Held;
 use crate::key::Source;
 use crate::{Error, Key};
 
@@ -69,52 +69,13 @@ pub trait Assist {
     /// # Errors
     /// As for [`Completion::poll`].
     fn block(&mut self) -> Result<bool, Error>;
-}
 
-/// Anything that [`Waiter::wait`](crate::Waiter::wait) accepts: every [`Completion`] and, with the
-/// `cuda` feature, cudarc's streams and events, and raw handles.
-///
-/// An event stands for its latest recording, as in CUDA. Do not record it again while a pipeline, a
-/// set or a future holds it; pass the stream instead, or the event by value.
-pub trait Waitable: sealed::Sealed {}
-
-pub(crate) mod sealed {
-    use super::{Completion, Error};
-    use crate::held::Held;
-
-    /// What the backends keep in a waiter from one wait to the next.
-    #[derive(Default)]
-    pub struct Backends {
-        #[cfg(feature = "cuda")]
-        pub(crate) cuda: crate::cuda::Kits,
-    }
-
-    /// Carries out a wait on the completion that it is lent.
-    pub type Wait<'a> = &'a mut dyn FnMut(&mut dyn Completion) -> Result<(), Error>;
-
-    pub trait Sealed {
-        /// Sets up whatever polling needs, calls `wait`, and puts everything back.
-        fn lend(self, backends: &mut Backends, wait: Wait<'_>) -> Result<(), Error>;
-
-        /// Fixes the work as it is now, to be waited for later and from any thread.
-        fn hold<'a>(self, backends: &mut Backends) -> Result<Held<'a>, Error>
-        where
-            Self: Send + 'a;
-    }
-}
-
-impl<C: Completion> Waitable for C {}
-
-impl<C: Completion> sealed::Sealed for C {
-    fn lend(mut self, _: &mut sealed::Backends, wait: sealed::Wait<'_>) -> Result<(), Error> {
-        wait(&mut self)
-    }
-
-    fn hold<'a>(mut self, _: &mut sealed::Backends) -> Result<Held<'a>, Error>
-    where
-        Self: Send + 'a,
-    {
-        Ok(Held::Other(self.submitted().map_or_else(|| Box::new(self) as _, |work| work as _)))
+    /// Has the driver wake the `waker`, on any thread, once the work is done. Returns whether it will.
+    ///
+    /// With this, a sleep can end when the work does, even in a wait that must not block.
+    fn set_alarm(&mut self, waker: Waker) -> bool {
+        let _ = waker;
+        false
     }
 }
 

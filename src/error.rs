@@ -83,12 +83,23 @@ impl fmt::Display for Error {
     }
 }
 
+/// The message includes that of a wrapped error, so the chain goes on with that one's source.
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
-            Self::Poll(error) => Some(error.as_ref()),
-            Self::Timer(error) => Some(error),
+            Self::Poll(error) => error.source(),
+            Self::Timer(error) => error.source(),
             _ => None,
         }
     }
+}
+
+/// Fails with [`Error::Setting`] unless a value is in range.
+pub(crate) fn require(
+    holds: bool,
+    name: &'static str,
+    value: impl fmt::Debug,
+    range: &'static str,
+) -> Result<(), Error> {
+    if holds { Ok(()) } else { Err(Error::Setting { name, value: format!("{value:?}"), range }) }
 }

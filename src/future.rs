@@ -1,53 +1,10 @@
-//! The wait as a future.
-//!
-//! It only polls and sleeps. Warming up and blocking would hold the worker, and a spin yields to the
-//! runtime every few tens of microseconds.
+//! The wait as a future. It never blocks, and has the driver ring an alarm instead.
 
-use std::time::Duration;
-
-use tokio::runtime::Handle;
-use tokio::task::yield_now;
-
-use crate::clock::{duration, micros};
-use crate::completion::sealed::Backends;
-use crate::control::{Run, Start, Step};
-use crate::held::Held;
-use crate::limits::Limits;
-use crate::memory::Memory;
-use crate::sys::Alarm;
-use crate::{Canceller, Clock, Error, WaitOptions, Waitable, Waiter};
-
-/// How often a sleeping task looks for a cancel, which cannot wake it from a signal handler.
-const CANCEL_SLICE: Duration = Duration::from_millis(5);
-
-/// A spin yields after this many microseconds. Not sooner, since each yield also wakes an idle worker.
-const TIME_SLICE: f64 = 30.0;
-
-/// The CPU of a sleep. It cannot be measured, since the worker runs other tasks meanwhile. These are
-/// a cloud guest's figures for a thread, and 5 µs for the runtime.
-fn sleep_cpu(length: f64) -> f64 {
-    5.0 + if length <= crate::control::NAP { 6.0 } else { 0.8 * length.sqrt() }
-}
-
-fn has_more_tasks_than_workers() -> bool {
-    let metrics = Handle::try_current().map(|runtime| runtime.metrics());
-    metrics.is_ok_and(|metrics| metrics.num_alive_tasks() > metrics.num_workers())
-}
-
-/// What a waiter knows of the runtime, from one future to the next.
-pub(crate) struct Worker {
-    /// What to sleep on. Absent with a clock of the user's.
-    alarm: Option<Alarm>,
-    /// When the task was last seen to get the worker back. It outlasts a wait, since a loop of short
-    /// ones would otherwise never yield.
-    resumed: f64,
-}
-
-impl Worker {
-    pub fn new(has_system_clock: bool) -> Self {
-        Self { alarm: has_system_clock.then(Alarm::default), resumed: 0.0 }
-    }
-}
+use crate::pending::{Call, Pending};
+use crate::task::Task;
+use crate::wait::{Start, Step};
+use crate::waitable::{Backends, Held};
+use crate::{Error, WaitOptions, Waitable, Waiter};
 
 impl Waiter {
     /// Like [`wait`](Self::wait), as a future for a tokio runtime that was built with `enable_all`.
@@ -87,21 +44,24 @@ impl Waiter {
         work: impl Waitable + Send + 'a,
         options: WaitOptions<'a>,
     ) -> impl Future<Output = Result<(), Error>> + Send + 'a {
-        let called = micros(self.mark().0);
-        let Self { clock, canceller, memory, backends, worker } = self;
-        let work = work.hold(backends).map(|held| Work { held, backends, is_done: false });
+        let called = self.runner.enter();
+        let held = self.hold(work, options.key, false);
+        let Self { runner, backends, task } = self;
+        let work = held.map(|(held, key)| {
+            let origin = runner.engine.origin(key, options.launched.map(|mark| mark.0), called);
+            (Work { held, backends, is_done: false }, Start::new(key, origin))
+        });
         async move {
-            let resumed = worker.resumed;
+            let resumed = task.resumed();
             let result = match work {
-                Ok(work) => {
-                    wait(work, options, called, clock.as_mut(), canceller, memory, worker).await
+                Ok((work, start)) => {
+                    wait(work, start, Call::new(runner, options.timeout, called), task).await
                 }
                 Err(error) => Err(error),
             };
             // A loop of waits that all end at once would otherwise never let the worker go.
-            if worker.resumed == resumed && micros(clock.now()) - resumed >= TIME_SLICE {
-                yield_now().await;
-                worker.resumed = micros(clock.now());
+            if task.resumed() == resumed && runner.now() >= task.slice_end() {
+                task.give_way(runner).await;
             }
             result
         }
@@ -115,135 +75,74 @@ struct Work<'a> {
     is_done: bool,
 }
 
-impl Work<'_> {
-    fn poll(&mut self) -> Result<bool, Error> {
-        self.is_done = self.held.lend(self.backends, |work| work.poll())?;
-        Ok(self.is_done)
-    }
-}
-
 impl Drop for Work<'_> {
     fn drop(&mut self) {
         self.held.release(self.backends, !self.is_done);
     }
 }
 
-async fn wait(
-    mut work: Work<'_>,
-    options: WaitOptions<'_>,
-    called: f64,
-    clock: &mut dyn Clock,
-    canceller: &Canceller,
-    memory: &mut Memory,
-    worker: &mut Worker,
-) -> Result<(), Error> {
-    let slot = memory.slot(options.key.unwrap_or_else(|| work.held.key()));
-    let origin = memory.origin(slot, options.launched, called);
-    let now = micros(clock.now());
-    if work.poll()? {
-        memory.already_done(slot, now - origin);
-        return Ok(());
-    }
-    let limits = Limits::new(canceller, options.timeout, called);
-    let expected = options.expected.map(micros);
-    let start = Start { expected, ..Start::new(origin, now, limits.deadline) };
-    let (run, _) = memory.plan(slot, start);
-    let mut task = Task { clock, memory, slot, start, run, has_ended: false };
-    let result = task.until_done(&mut work, worker, limits).await;
-    task.end(result.as_ref().err());
-    result
-}
-
-/// A wait whose first poll has missed.
-struct Task<'a> {
-    clock: &'a mut dyn Clock,
-    memory: &'a mut Memory,
-    slot: usize,
-    start: Start,
-    run: Run,
+/// A wait in progress. If it is dropped, it can be taken up again as after a cancel.
+struct Waiting<'a> {
+    call: Call<'a>,
+    pending: Pending,
     has_ended: bool,
 }
 
-impl Task<'_> {
-    fn now(&self) -> f64 {
-        micros(self.clock.now())
-    }
-
-    async fn until_done(
-        &mut self,
-        work: &mut Work<'_>,
-        Worker { alarm, resumed }: &mut Worker,
-        limits: Limits<'_>,
-    ) -> Result<(), Error> {
-        let mut polled = self.start.now;
-        loop {
-            limits.check(polled)?;
-            let now = self.now();
-            match self.run.next(&self.memory.scene(self.slot, &self.run), now) {
-                Step::Sleep { length } => {
-                    self.sleep(alarm, now + length, limits.canceller()).await?;
-                    *resumed = self.now();
-                    let (asleep, cpu) = (*resumed - now, Some(sleep_cpu(length)));
-                    // Any more was spent in the runtime's queue, which arriving earlier would only lengthen.
-                    let lasted = if alarm.is_some() {
-                        asleep.min(length + Alarm::most_late(length))
-                    } else {
-                        asleep
-                    };
-                    let mut scene = self.memory.scene(self.slot, &self.run);
-                    scene.note_wake_up(lasted < asleep && has_more_tasks_than_workers());
-                    self.run.slept(&mut scene, length, lasted, asleep, cpu);
-                }
-                Step::Spin { until } if now - *resumed < TIME_SLICE => {
-                    self.clock.spin(duration(until.min(*resumed + TIME_SLICE) - now));
-                }
-                Step::Spin { .. } | Step::Warm | Step::StartTimer | Step::Block => {
-                    yield_now().await;
-                    *resumed = self.now();
-                }
-            }
-            polled = self.now();
-            let done = work.poll()?;
-            self.run.polled(polled, done);
-            if done {
-                return Ok(());
-            }
-        }
-    }
-
-    async fn sleep(
-        &mut self,
-        alarm: &mut Option<Alarm>,
-        until: f64,
-        canceller: Option<&Canceller>,
-    ) -> Result<(), Error> {
-        loop {
-            let left = duration(until - self.now());
-            let Some(alarm) = alarm else {
-                self.clock.sleep(left, canceller);
-                self.clock.end_wait();
-                yield_now().await;
-                return Ok(());
-            };
-            let slice = if canceller.is_some() { left.min(CANCEL_SLICE) } else { left };
-            alarm.sleep(slice).await.map_err(Error::Timer)?;
-            if slice == left || canceller.is_some_and(Canceller::is_pending) {
-                return Ok(());
-            }
-        }
-    }
-
+impl Waiting<'_> {
     fn end(&mut self, error: Option<&Error>) {
         if !std::mem::replace(&mut self.has_ended, true) {
-            let now = self.now();
-            self.memory.end(self.slot, &mut self.run, now - self.start.now, now, error);
+            self.call.runner.bell.set_task(None);
+            self.pending.end(self.call.runner, 1, error);
         }
+    }
+
+    async fn until_done(&mut self, work: &mut Work<'_>, task: &mut Task) -> Result<(), Error> {
+        let Self { call, pending, .. } = self;
+        while !work.is_done {
+            call.check()?;
+            call.runner.bell.take_ring();
+            let step = match pending.next(call) {
+                Step::Sleep { length, .. } if task.has_timer() => {
+                    task.sleep(length, pending, call).await?;
+                    Step::Poll
+                }
+                Step::Spin { .. } | Step::Poll if pending.turn_began() >= task.slice_end() => {
+                    task.give_way(call.runner).await;
+                    Step::Poll
+                }
+                Step::Spin { until } => Step::Spin { until: until.min(task.slice_end()) },
+                step => step,
+            };
+            work.is_done = work.held.lend(work.backends, |work| pending.take(step, work, call))?;
+            if std::mem::take(&mut call.has_slept) {
+                call.runner.clock.end_wait();
+                task.give_way(call.runner).await;
+            }
+        }
+        Ok(())
     }
 }
 
-/// A future that is dropped can be taken up again, as after a cancel.
-impl Drop for Task<'_> {
+impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         self.end(Some(&Error::Cancelled));
     }
+}
+
+async fn wait(
+    mut work: Work<'_>,
+    start: Start,
+    mut call: Call<'_>,
+    task: &mut Task,
+) -> Result<(), Error> {
+    let now = call.runner.now();
+    call.is_task = true;
+    let Some(pending) = work.held.lend(work.backends, |work| call.begin(work, start, now))? else {
+        work.is_done = true;
+        return Ok(());
+    };
+    let mut waiting = Waiting { call, pending, has_ended: false };
+    let result = waiting.until_done(&mut work, task).await;
+    waiting.end(result.as_ref().err());
+    result
 }

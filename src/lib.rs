@@ -28,37 +28,45 @@ mod cancel;
 mod clock;
 mod completion;
 mod control;
-#[cfg(feature = "cuda")]
-#[allow(unsafe_code)]
+#[cfg(feature = "driver")]
+#[allow(unsafe_code, missing_docs)]
 mod cuda;
 mod error;
 #[cfg(feature = "tokio")]
 mod future;
-mod held;
 mod key;
-mod limits;
-mod memory;
 mod options;
+mod pending;
 mod pipeline;
 mod set;
 mod stats;
 #[allow(unsafe_code)]
 mod sys;
-mod table;
-mod tally;
-mod wait_loop;
+#[cfg(feature = "tokio")]
+mod task;
+mod time;
+mod wait;
+mod waitable;
 mod waiter;
 
 pub use builder::Builder;
 pub use cancel::Canceller;
 pub use clock::{Clock, ManualClock, SystemClock};
-pub use completion::{Assist, Completion, Waitable, from_fn, try_from_fn};
-#[cfg(feature = "cuda")]
-pub use cuda::{RawHandle, probe_cuda};
+pub use completion::{Assist, Completion, from_fn, try_from_fn};
 pub use error::Error;
 pub use key::Key;
 pub use options::{Mark, WaitOptions};
 pub use pipeline::{Pipeline, Slot};
 pub use set::{Finished, Set};
 pub use stats::{Distribution, Stats, Summary};
+pub use waitable::Waitable;
+#[cfg(feature = "cuda")]
+pub use waitable::{RawHandle, probe_cuda};
 pub use waiter::Waiter;
+
+/// The driver binding, for the library that `gpunap run` loads. It is not part of the stable interface.
+#[cfg(feature = "driver")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::cuda::{Driver, EventKind, Fence, Handle, Memory, Resources, Scope, Target};
+}

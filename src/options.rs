@@ -6,7 +6,7 @@ use crate::Key;
 
 /// The moment at which some work was launched. Made by [`Waiter::mark`](crate::Waiter::mark).
 #[derive(Clone, Copy, Debug)]
-pub struct Mark(pub(crate) Duration);
+pub struct Mark(pub(crate) f64);
 
 /// Options for one call of [`Waiter::wait_with`](crate::Waiter::wait_with).
 ///
@@ -24,7 +24,6 @@ pub struct WaitOptions<'a> {
     pub(crate) key: Option<Key<'a>>,
     pub(crate) launched: Option<Mark>,
     pub(crate) timeout: Option<Duration>,
-    pub(crate) expected: Option<Duration>,
 }
 
 impl<'a> WaitOptions<'a> {
@@ -41,8 +40,6 @@ impl<'a> WaitOptions<'a> {
 
     /// Says when the work was launched, so that what the host did between the launch and the wait
     /// does not spoil the prediction. The mark must come from the same waiter.
-    ///
-    /// A long, marked wait on a stream is also timed on the device, at about 2 µs of latency.
     pub fn launched(mut self, mark: Mark) -> Self {
         self.launched = Some(mark);
         self
@@ -53,14 +50,6 @@ impl<'a> WaitOptions<'a> {
     /// Zero polls once. [`Duration::MAX`] is the same as no timeout.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
-        self
-    }
-
-    /// Replaces the learned prediction. It serves the benchmark's oracle, and is not part of the
-    /// stable interface.
-    #[doc(hidden)]
-    pub fn expected(mut self, run_time: Duration) -> Self {
-        self.expected = Some(run_time);
         self
     }
 }

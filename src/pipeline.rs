@@ -1,20 +1,18 @@
 //! A fixed number of launches in flight.
 //!
 //! Waiting for the oldest launch differs from a plain wait in two ways. It counts from when the one
-//! before it was seen to end, since an estimate of the true end would pass its error on from wait to
-//! wait. And the launch behind it is *slack*: being late by less than that costs nothing.
+//! before it was seen to end, less the driver's lateness after a block: an estimate from the forecast
+//! would pass its error on from wait to wait. And the launch behind it is *slack*: being late by less than that costs nothing.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use crate::builder::require;
-use crate::clock::micros;
-use crate::control::Start;
-use crate::held::Held;
-use crate::limits::Limits;
-use crate::wait_loop::Thread;
+use crate::error::require;
+use crate::pending::Call;
+use crate::wait::{KeyRef, Start};
+use crate::waitable::Held;
 use crate::{Error, Key, Waitable, Waiter};
 
 /// The driver queues about 1,030 operations, and a launch often comes with a copy or two.
@@ -62,11 +60,17 @@ pub struct Pipeline<'a, T> {
 
 struct Launch<'a> {
     work: Held<'a>,
-    /// Its key's slot in the waiter's memory.
-    key: usize,
+    key: KeyRef,
     time: f64,
     /// Whether it is on the stream of the launch before it.
     is_queued: bool,
+}
+
+impl Launch<'_> {
+    fn release(mut self, waiter: &mut Waiter) {
+        waiter.runner.engine.release(self.key);
+        self.work.release(&mut waiter.backends, false);
+    }
 }
 
 impl<'a, T> Pipeline<'a, T> {
@@ -116,46 +120,48 @@ impl<'a, T> Pipeline<'a, T> {
 
     /// The waiter, for its [statistics](Waiter::stats) or a [canceller](Waiter::canceller).
     ///
-    /// Latency counts only what exceeds the next launch's run time, which would idle the GPU.
+    /// Latency counts only where the launch behind has ended too, which idles the GPU.
     pub fn waiter(&self) -> &Waiter {
         &self.waiter
+    }
+
+    /// Gives back the waiter and the slots, in their first order, without waiting. [`drain`](Self::drain)
+    /// first if launches in flight still use them.
+    pub fn into_parts(mut self) -> (Waiter, Vec<T>) {
+        for launch in self.launches {
+            launch.release(&mut self.waiter);
+        }
+        (self.waiter, self.slots)
     }
 
     fn finish_oldest(&mut self) -> Result<(), Error> {
         let result = self.wait_for_oldest();
         if !result.as_ref().is_err_and(Error::is_still_running)
-            && let Some(mut launch) = self.launches.pop_front()
+            && let Some(launch) = self.launches.pop_front()
         {
-            self.free_since = micros(self.waiter.clock.now());
+            let runner = &self.waiter.runner;
+            self.free_since = runner.engine.woken_for().unwrap_or_else(|| runner.now());
             self.oldest = (self.oldest + 1) % self.slots.len();
-            self.waiter.memory.release(launch.key);
-            launch.work.release(&mut self.waiter.backends, false);
+            launch.release(&mut self.waiter);
         }
         result
     }
 
     fn wait_for_oldest(&mut self) -> Result<(), Error> {
-        let Waiter { clock, canceller, memory, backends, .. } = &mut self.waiter;
-        let now = micros(clock.now());
-
+        let Waiter { runner, backends, .. } = &mut self.waiter;
+        let now = runner.enter();
         let slack = self
             .launches
             .get(1)
             .filter(|next| next.is_queued)
-            .map_or(0.0, |next| memory.model(next.key).least_run_time());
+            .map(|next| runner.engine.slack(next.key))
+            .unwrap_or_default();
         let Some(Launch { work, key, time, is_queued }) = self.launches.front_mut() else {
             return Ok(());
         };
         let origin = if *is_queued { time.max(self.free_since) } else { *time }.min(now);
-        work.lend(backends, |work| {
-            if work.poll()? {
-                memory.already_done(*key, now - origin);
-                return Ok(());
-            }
-            let limits = Limits::new(canceller, self.timeout, now);
-            let start = Start { slack, ..Start::new(origin, now, limits.deadline) };
-            Thread::new(clock.as_mut(), limits, now).wait(work, memory, *key, start)
-        })
+        let start = Start { key: *key, origin, slack };
+        work.lend(backends, |work| Call::new(runner, self.timeout, now).wait(work, start))
     }
 }
 
@@ -212,10 +218,17 @@ impl<'a, T> Slot<'_, 'a, T> {
         key: Option<Key<'_>>,
     ) -> Result<(), Error> {
         let Pipeline { waiter, launches, .. } = self.pipeline;
-        let time = micros(waiter.mark().0);
-        let work = work.hold(&mut waiter.backends)?;
-        let key = waiter.memory.hold(key.unwrap_or_else(|| work.key()));
-        let is_queued = launches.back().is_some_and(|last| last.work.key().id() == work.key().id());
+        let time = waiter.runner.enter();
+        let (work, key) = waiter.hold(work, key, true)?;
+        let Waiter { runner, backends, .. } = waiter;
+        runner.engine.hold(key);
+        let before = launches.back_mut().filter(|last| last.work.key() == work.key());
+        let is_queued = before.is_some();
+        if let Some(before) = before.filter(|before| before.is_queued) {
+            let is_running =
+                || before.work.lend(backends, |work| work.poll()).is_ok_and(|done| !done);
+            runner.engine.check_device(is_running);
+        }
         launches.push_back(Launch { work, key, time, is_queued });
         Ok(())
     }

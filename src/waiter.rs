@@ -2,45 +2,33 @@
 
 use std::fmt;
 
-use crate::clock::micros;
-use crate::completion::sealed::Backends;
-use crate::control::{Settings, Start};
-use crate::limits::Limits;
-use crate::memory::Memory;
-use crate::wait_loop::Thread;
-use crate::{Builder, Canceller, Clock, Error, Mark, Stats, SystemClock, WaitOptions, Waitable};
+use crate::cancel::Bell;
+use crate::pending::{Call, Runner};
+use crate::wait::{Engine, KeyRef, Settings, Start};
+use crate::waitable::{Backends, Held};
+use crate::{Canceller, Clock, Error, Key, Mark, Stats, SystemClock, WaitOptions, Waitable};
 
 /// Waits for work on the calling thread, and learns from each wait.
 ///
 /// Keep one for each thread that waits, for as long as the loop runs: a new one knows nothing.
 pub struct Waiter {
-    pub(crate) clock: Box<dyn Clock>,
-    pub(crate) canceller: Canceller,
-    pub(crate) memory: Memory,
+    pub(crate) runner: Box<Runner>,
     pub(crate) backends: Backends,
     #[cfg(feature = "tokio")]
-    pub(crate) worker: crate::future::Worker,
+    pub(crate) task: crate::task::Task,
 }
 
 impl Waiter {
-    /// A waiter with the default settings.
-    pub fn new() -> Self {
-        Builder::new().assemble()
-    }
-
-    /// Starts from the default settings.
-    pub fn builder() -> Builder {
-        Builder::new()
-    }
-
     pub(crate) fn with(settings: Settings, clock: Option<Box<dyn Clock>>) -> Self {
+        #[cfg(feature = "tokio")]
+        let task = crate::task::Task::new(clock.is_none());
+        let (clock, engine) =
+            (clock.unwrap_or_else(|| Box::new(SystemClock::new())), Engine::new(settings));
         Self {
-            #[cfg(feature = "tokio")]
-            worker: crate::future::Worker::new(clock.is_none()),
-            clock: clock.unwrap_or_else(|| Box::new(SystemClock::new())),
-            canceller: Canceller::new(),
-            memory: Memory::new(settings),
+            runner: Box::new(Runner { clock, bell: Bell::new(), engine }),
             backends: Backends::default(),
+            #[cfg(feature = "tokio")]
+            task,
         }
     }
 
@@ -62,24 +50,26 @@ impl Waiter {
         work: impl Waitable,
         options: WaitOptions<'_>,
     ) -> Result<(), Error> {
-        let Self { clock, canceller, memory, backends, .. } = self;
+        let Self { runner, backends, .. } = self;
         work.lend(backends, &mut |work| {
-            let now = micros(clock.now());
-            memory.caller_returned(now);
-            let slot = memory.slot(options.key.unwrap_or_else(|| work.key()));
-            let origin = memory.origin(slot, options.launched, now);
-            if work.poll()? {
-                memory.already_done(slot, now - origin);
-                return Ok(());
-            }
-            let limits = Limits::new(canceller, options.timeout, now);
-            let start = Start {
-                expected: options.expected.map(micros),
-                may_time: options.launched.is_some(),
-                ..Start::new(origin, now, limits.deadline)
-            };
-            Thread::new(clock.as_mut(), limits, now).wait(work, memory, slot, start)
+            let now = runner.enter();
+            let key = runner.engine.key(options.key.unwrap_or_else(|| work.key()));
+            let origin = runner.engine.origin(key, options.launched.map(|mark| mark.0), now);
+            Call::new(runner, options.timeout, now).wait(work, Start::new(key, origin))
         })
+    }
+
+    /// Takes work to be waited for later, and looks its key up.
+    pub(crate) fn hold<'a>(
+        &mut self,
+        work: impl Waitable + Send + 'a,
+        key: Option<Key<'_>>,
+        is_queued: bool,
+    ) -> Result<(Held<'a>, KeyRef), Error> {
+        let (engine, mut work) = (&mut self.runner.engine, work.hold(&mut self.backends)?);
+        let key = engine.key(key.unwrap_or_else(|| work.key()));
+        work.fix(&mut self.backends, is_queued, engine.was_timed(key))?;
+        Ok((work, key))
     }
 
     /// Marks a launch. Call it straight after launching, when the host has work of its own to do
@@ -97,28 +87,20 @@ impl Waiter {
     /// ```
     #[must_use = "a mark has an effect only when it is passed to the wait"]
     pub fn mark(&mut self) -> Mark {
-        let now = self.clock.now();
-        self.memory.caller_returned(micros(now));
-        Mark(now)
+        Mark(self.runner.enter())
     }
 
     /// A handle that ends this waiter's wait from another thread or a signal handler.
     ///
-    /// While one exists, the waiter never hands over to the driver's blocking wait, which cannot
-    /// be interrupted.
+    /// The driver's blocking wait cannot be interrupted, so while one exists the waiter has the driver
+    /// ring an alarm instead. That wakes a little later.
     pub fn canceller(&self) -> Canceller {
-        self.canceller.clone()
+        self.runner.bell.canceller.clone()
     }
 
     /// The statistics so far. This copies every key's histograms, so keep it out of a hot loop.
     pub fn stats(&self) -> Stats {
-        self.memory.stats()
-    }
-}
-
-impl Default for Waiter {
-    fn default() -> Self {
-        Self::new()
+        self.runner.engine.stats()
     }
 }
 

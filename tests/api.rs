@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use gpunap::{
-    Builder, Canceller, Clock, Error, ManualClock, Stats, WaitOptions, Waiter, from_fn, try_from_fn,
+    Builder, Canceller, Clock, Error, Key, ManualClock, Pipeline, Set, Stats, WaitOptions, Waiter,
+    from_fn, try_from_fn,
 };
 
 const MS: Duration = Duration::from_millis(1);
@@ -44,9 +45,49 @@ fn a_closures_error_ends_the_wait_and_can_be_had_back() {
 }
 
 #[test]
+fn an_errors_chain_gives_each_message_once() {
+    let error = Waiter::new().wait(try_from_fn(|| Err("no such job"))).unwrap_err();
+    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+    assert_eq!(chain.filter(|it| it.to_string().contains("no such job")).count(), 1);
+}
+
+#[test]
+fn keys_can_be_compared_and_hashed() {
+    let name = String::from("a");
+    let keys = [Key::from("a"), Key::from(&name), Key::from(1), Key::from("1")];
+    assert_eq!(std::collections::HashSet::from(keys).len(), 3);
+}
+
+#[test]
+fn a_pipeline_and_a_set_give_their_waiter_back() {
+    let mut pipeline = Pipeline::new(manual().1, ["a", "b"]).unwrap();
+    pipeline.next_slot().unwrap().launched(from_fn(|| true)).unwrap();
+    pipeline.drain().unwrap();
+    pipeline.next_slot().unwrap().launched(from_fn(|| false)).unwrap();
+    let (waiter, slots) = pipeline.into_parts();
+    let mut set = Set::new(waiter);
+    [true, false].into_iter().for_each(|is_done| set.insert(from_fn(move || is_done), ()));
+    set.wait_any().unwrap().unwrap().result.unwrap();
+    assert_eq!((set.into_waiter().stats().total().waits(), slots), (2, vec!["a", "b"]));
+}
+
+#[test]
+fn a_waiter_is_built_and_used_on_a_small_stack() {
+    let wait = || {
+        let (clock, mut waiter) = manual();
+        for end in 1..50 {
+            waiter.wait(from_fn(|| clock.now() >= end * MS)).unwrap();
+        }
+        waiter.stats().total().waits()
+    };
+    let thread = std::thread::Builder::new().stack_size(24 << 10).spawn(wait).unwrap();
+    assert_eq!(thread.join().unwrap(), 49);
+}
+
+#[test]
 fn the_work_is_polled_before_any_sleep_and_once_with_a_timeout_of_zero() {
     let (clock, mut waiter) = manual();
-    let options = WaitOptions::new().expected(100 * MS).timeout(Duration::ZERO);
+    let options = WaitOptions::new().timeout(Duration::ZERO);
     waiter.wait_with(from_fn(|| true), options).unwrap();
     assert!(waiter.wait_with(from_fn(|| false), options).unwrap_err().is_still_running());
     assert_eq!((clock.now(), waiter.stats().total().polls()), (Duration::ZERO, 2));
@@ -100,19 +141,12 @@ fn the_statistics_print_as_a_table_that_marks_estimates() {
 }
 
 #[test]
-fn absurd_expectations_and_foreign_marks_do_no_harm() {
+fn foreign_marks_do_no_harm() {
     let (clock, mut waiter) = manual();
     let (other_clock, mut other) = manual();
     other_clock.advance(Duration::MAX);
     let new = WaitOptions::new;
-    for options in [
-        new().expected(Duration::MAX),
-        new().expected(Duration::ZERO),
-        new().launched(other.mark()),
-        new(),
-    ]
-    .repeat(3)
-    {
+    for options in [new().launched(other.mark()), new()].repeat(3) {
         let end = clock.now() + MS;
         waiter.wait_with(from_fn(|| clock.now() >= end), options).unwrap();
         assert!(clock.now() <= end + 100 * MS);

@@ -41,7 +41,7 @@ fn signals_shorten_neither_a_wait_nor_a_timeout() {
     }
     under_signals(libc::SIGUSR1, count, || {
         let mut waiter = Waiter::new();
-        let long = WaitOptions::new().expected(1000 * MS);
+        let long = WaitOptions::new();
         waiter.wait_with(from_fn(|| SIGNALS.load(SeqCst) >= 50), long).unwrap();
         assert!(SIGNALS.load(SeqCst) >= 50);
 
@@ -70,7 +70,7 @@ fn the_timer_slack_is_lowered_for_sleeps_and_put_back_even_after_a_panic() {
     let prctl = |operation, value: libc::c_ulong| unsafe { libc::prctl(operation, value) };
     let slack = || prctl(libc::PR_GET_TIMERSLACK, 0);
     prctl(libc::PR_SET_TIMERSLACK, 123_456);
-    let long = WaitOptions::new().expected(20 * MS).timeout(10_000 * MS);
+    let long = WaitOptions::new().timeout(10_000 * MS);
 
     Waiter::new().wait_with(from_fn(|| slack() == 1), long).unwrap();
     assert_eq!(slack(), 123_456);

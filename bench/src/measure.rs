@@ -20,6 +20,9 @@ const ROUNDS: usize = 5;
 const WARM_UP_WAITS: usize = 100;
 const WARM_UP_MICROS: f64 = 300e3;
 
+/// A run with a longer time limit warms up for this share of it, so that long kernels can settle.
+const WARM_UP_SHARE: f64 = 0.5;
+
 /// The weight of latency in the cost, which is also gpunap's default price.
 const PRICE: f64 = 3.0;
 
@@ -65,6 +68,9 @@ pub struct Figures {
     /// The mean latency by gpunap's own statistics, warm-up included.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated_latency_us: Option<f64>,
+    /// gpunap's own upper bound on that mean.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_bound_us: Option<f64>,
     /// The share of gpunap's waits that it handed to the driver, warm-up included.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked_share: Option<f64>,
@@ -110,6 +116,7 @@ impl<R> Entrant<R> {
             depth: if self.strategy == Strategy::Spin { 1 } else { plan.depth },
             streams: plan.streams,
             estimated_latency_us: own.map(|own| micros(own.latency().mean())),
+            latency_bound_us: own.map(|own| micros(own.latency_bound())),
             blocked_share: own.map(|own| own.blocked() as f64 / own.waits().max(1) as f64),
         }
     }
@@ -140,7 +147,9 @@ fn stretches<'a>(all: &'a [Row], plan: &Plan) -> Vec<(&'a [Row], f64)> {
         let rounds = [(all, limit / ROUNDS as f64); ROUNDS];
         return [(all, WARM_UP_MICROS)].into_iter().chain(rounds).collect();
     }
-    let warm_up = within(&all[..all.len().min(WARM_UP_WAITS)], WARM_UP_MICROS, |row| row.micros);
+    let most =
+        WARM_UP_MICROS.max(plan.time_limit.map_or(0.0, |limit| WARM_UP_SHARE * micros(limit)));
+    let warm_up = within(&all[..all.len().min(WARM_UP_WAITS)], most, |row| row.micros);
     // A workload that the warm-up uses up is played again.
     let rest = if warm_up.len() < all.len() { &all[warm_up.len()..] } else { all };
     // The allowance for latency lets all but the worst strategies get through the same rows.

@@ -79,7 +79,7 @@ impl<C: Clock> Clock for Adjustable<C> {
         self.clock.cpu_time()
     }
 
-    fn preemptions(&self) -> Option<u64> {
-        self.clock.preemptions()
+    fn tick(&self) -> Duration {
+        self.clock.tick()
     }
 }

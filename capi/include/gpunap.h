@@ -15,7 +15,7 @@
 #include <stdint.h>
 
 #define GPUNAP_OPTIONS_INIT {sizeof(gpunap_options), 0, 0, 0, 0, 0}
-#define GPUNAP_STATS_INIT {sizeof(gpunap_stats), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define GPUNAP_STATS_INIT {sizeof(gpunap_stats), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 // As in CUDA's own headers, how the caller is compiled decides what a null stream means.
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
@@ -64,9 +64,9 @@ typedef struct gpunap_options {
   size_t size;
   // The mean latency to hold, up to 10 s. By default 1 us of latency is worth 3 us of CPU.
   uint64_t target_latency_us;
-  // The longest timed sleep, from 10 us. The default is 100 ms.
+  // The longest sleep that the GPU cannot end, from 10 us. The default is 100 ms.
   uint64_t max_latency_us;
-  // The share of the predicted run time that the first sleep may cover, up to 1. The default is 0.95.
+  // The share of the predicted run time that the first sleep may cover, up to 1. The default is about 0.95.
   double sleep_fraction;
   // Not zero to leave out the tiny memset, on a private stream, that warms the launch path.
   int no_warm_up;
@@ -82,7 +82,7 @@ typedef struct gpunap_stats {
   uint64_t waits;
   // Those that were done at the first poll.
   uint64_t already_done;
-  // Those that were handed over to the driver's blocking wait.
+  // Those that were left to the driver to end.
   uint64_t blocked;
   // The times that the work was polled.
   uint64_t polls;
@@ -100,6 +100,8 @@ typedef struct gpunap_stats {
   int is_estimate;
   // 1 if there is a target, and recent latency is more than a quarter above it.
   int target_missed;
+  // An upper bound on `latency_mean_us`.
+  double latency_bound_us;
 } gpunap_stats;
 
 #ifdef __cplusplus

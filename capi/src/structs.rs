@@ -16,9 +16,9 @@ pub struct gpunap_options {
     pub size: usize,
     /// The mean latency to hold, up to 10 s. By default 1 us of latency is worth 3 us of CPU.
     pub target_latency_us: u64,
-    /// The longest timed sleep, from 10 us. The default is 100 ms.
+    /// The longest sleep that the GPU cannot end, from 10 us. The default is 100 ms.
     pub max_latency_us: u64,
-    /// The share of the predicted run time that the first sleep may cover, up to 1. The default is 0.95.
+    /// The share of the predicted run time that the first sleep may cover, up to 1. The default is about 0.95.
     pub sleep_fraction: f64,
     /// Not zero to leave out the tiny memset, on a private stream, that warms the launch path.
     pub no_warm_up: c_int,
@@ -36,7 +36,7 @@ pub struct gpunap_stats {
     pub waits: u64,
     /// Those that were done at the first poll.
     pub already_done: u64,
-    /// Those that were handed over to the driver's blocking wait.
+    /// Those that were left to the driver to end.
     pub blocked: u64,
     /// The times that the work was polled.
     pub polls: u64,
@@ -54,6 +54,8 @@ pub struct gpunap_stats {
     pub is_estimate: c_int,
     /// 1 if there is a target, and recent latency is more than a quarter above it.
     pub target_missed: c_int,
+    /// An upper bound on `latency_mean_us`.
+    pub latency_bound_us: f64,
 }
 
 const fn field_size<T, F>(_: fn(&T) -> &F) -> usize {
@@ -71,14 +73,20 @@ assert_no_padding!(gpunap_options:
     size, target_latency_us, max_latency_us, sleep_fraction, no_warm_up, reserved);
 assert_no_padding!(gpunap_stats:
     size, waits, already_done, blocked, polls, asleep_us, spinning_us, run_time_mean_us,
-    latency_mean_us, latency_p99_us, is_estimate, target_missed);
+    latency_mean_us, latency_p99_us, is_estimate, target_missed, latency_bound_us);
 
+/// The size of a caller's structure, which is this version's or one of the `earlier` ones.
+///
 /// # Safety
 /// The pointer must be null, or point to a structure that begins with its size.
-unsafe fn check_size<T>(structure: *const T) -> Result<(), c_int> {
+unsafe fn check_size<T>(structure: *const T, earlier: &[usize]) -> Result<usize, c_int> {
     // SAFETY: as required of the caller.
-    let size = unsafe { structure.cast::<usize>().as_ref() }.ok_or(GPUNAP_ERROR_NULL)?;
-    if *size == size_of::<T>() { Ok(()) } else { Err(GPUNAP_ERROR_SIZE) }
+    let size = *unsafe { structure.cast::<usize>().as_ref() }.ok_or(GPUNAP_ERROR_NULL)?;
+    if size == size_of::<T>() || earlier.contains(&size) {
+        Ok(size)
+    } else {
+        Err(GPUNAP_ERROR_SIZE)
+    }
 }
 
 impl gpunap_options {
@@ -91,7 +99,7 @@ impl gpunap_options {
         // SAFETY: as required of the caller, and the size is checked before the other reads. They
         // leave out `reserved`, which may be uninitialized.
         unsafe {
-            check_size(options)?;
+            check_size(options, &[])?;
             Ok(Self {
                 size: (*options).size,
                 target_latency_us: (*options).target_latency_us,
@@ -122,9 +130,13 @@ impl gpunap_stats {
     /// # Safety
     /// As for `check_size`.
     pub(crate) unsafe fn write(place: *mut Self, summary: Option<&Summary>) -> Result<(), c_int> {
-        let stats = Self { size: size_of::<Self>(), ..summary.map(Self::of).unwrap_or_default() };
-        // SAFETY: as required of the caller, and the size has been checked before the write.
-        unsafe { check_size(place).map(|()| place.write(stats)) }
+        // SAFETY: as required of the caller, and no more is written than the size that has been checked.
+        unsafe {
+            let size = check_size(place, &[std::mem::offset_of!(Self, latency_bound_us)])?;
+            let stats = Self { size, ..summary.map(Self::of).unwrap_or_default() };
+            place.cast::<u8>().copy_from_nonoverlapping((&raw const stats).cast(), size);
+        }
+        Ok(())
     }
 
     fn of(summary: &Summary) -> Self {
@@ -140,6 +152,7 @@ impl gpunap_stats {
             run_time_mean_us: micros(summary.run_time().mean()),
             latency_mean_us: micros(summary.latency().mean()),
             latency_p99_us: micros(summary.latency().quantile(0.99)),
+            latency_bound_us: micros(summary.latency_bound()),
             is_estimate: summary.is_estimate().into(),
             target_missed: (summary.target_held() == Some(false)).into(),
         }

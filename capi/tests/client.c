@@ -31,13 +31,15 @@ static void refuses_bad_arguments(void) {
   REQUIRE(strstr(gpunap_error_string(GPUNAP_ERROR_TIMED_OUT), "still running"));
 }
 
-/* A program built against version 0.1.0 has this size, and anything in the last four bytes. */
-static void accepts_the_first_versions_options(void) {
+/* A program built against version 0.1.0 has these sizes, and anything in the last four bytes of its options. */
+static void accepts_the_first_versions_structures(void) {
   gpunap_options options = GPUNAP_OPTIONS_INIT;
   gpunap_waiter *waiter;
   options.size = 40;
   options.reserved = -1;
   OK(gpunap_create(&options, &waiter));
+  gpunap_stats stats = {.size = 88, .latency_bound_us = -1};
+  REQUIRE(gpunap_get_stats(waiter, NULL, &stats) == 0 && stats.size == 88 && stats.latency_bound_us == -1);
   OK(gpunap_free(waiter));
 }
 
@@ -68,7 +70,7 @@ static void waits(gpunap_waiter *waiter, Handle stream) {
 
 int main(void) {
   refuses_bad_arguments();
-  accepts_the_first_versions_options();
+  accepts_the_first_versions_structures();
   load_driver();
   gpunap_options options = GPUNAP_OPTIONS_INIT;
   gpunap_stats stats = GPUNAP_STATS_INIT;
@@ -81,6 +83,7 @@ int main(void) {
   waits(waiter, stream);
 
   REQUIRE(gpunap_get_stats(waiter, NULL, &stats) == 0 && stats.waits == 31 && stats.asleep_us > 0);
+  REQUIRE(stats.latency_bound_us >= stats.latency_mean_us && stats.latency_bound_us > 0);
   REQUIRE(gpunap_get_stats(waiter, "step", &stats) == 0 && stats.waits == 10);
   REQUIRE(gpunap_get_stats(waiter, "other", &stats) == 0 && stats.waits == 0);
 

@@ -13,11 +13,11 @@ const SHORT: Duration = Duration::from_micros(40);
 /// kernels costs little.
 const MAX_CREDIT: u32 = 256;
 
-/// The number of keys that are remembered. It is the waiter's own limit.
+/// The number of keys whose credit is remembered.
 const KEYS: usize = 256;
 
-/// The key of all work that is seen for the first time. A program whose launches never repeat then
-/// still has something to learn from.
+/// What all work that is seen for the first time shares its credit under. The tiny kernels of a program
+/// whose launches never repeat are then left to the driver too.
 const NEW_WORK: u64 = 0;
 
 /// A smaller copy takes no time to speak of, so the work before it is what a wait is for.
@@ -110,7 +110,7 @@ impl History {
         mix(mix(self.print, kind), self.waits_since) | 1
     }
 
-    /// The key to learn a wait under: its own, if that has been seen before.
+    /// The key whose credit a wait uses: its own, if that has been seen before.
     pub fn admit(&mut self, key: u64) -> u64 {
         let pair = self.pair(key);
         if pair.iter().any(|known| known.key == key) {

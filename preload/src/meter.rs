@@ -40,7 +40,7 @@ impl Clock for MeteredClock {
         self.0.cpu_time()
     }
 
-    fn preemptions(&self) -> Option<u64> {
-        self.0.preemptions()
+    fn tick(&self) -> Duration {
+        self.0.tick()
     }
 }

@@ -58,6 +58,14 @@ fn driver(flags: i32) -> Option<Address> {
     DRIVER.or_find(|| quietly(unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), flags) }))
 }
 
+/// A way to look up the driver's own functions, if the program has loaded it.
+pub fn driver_functions() -> Option<impl Fn(&CStr) -> *mut c_void> {
+    let library = driver(libc::RTLD_LAZY | libc::RTLD_NOLOAD)?;
+    // SAFETY: the handle is open, and the name is terminated.
+    let find = move |name: &CStr| quietly(unsafe { next_dlsym()(library.as_ptr(), name.as_ptr()) });
+    Some(move |name: &CStr| find(name).map_or(null_mut(), NonNull::as_ptr))
+}
+
 /// One of the driver's exported functions.
 pub struct Symbol {
     pub name: &'static CStr,

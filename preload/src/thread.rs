@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
+use gpunap::internals::Scope;
 use gpunap::{Mark, WaitOptions, Waiter, from_fn};
 use gpunap_protocol::{Kind, Nap};
 
-use crate::driver::{Handle, Relaxed, SUCCESS, Status};
+use crate::driver::{self, Handle, SUCCESS, Status};
 use crate::history::{History, Submission};
 use crate::meter::{self, MeteredClock};
 use crate::watch::{Target, Watch};
@@ -63,7 +64,7 @@ struct Begun {
     at: Instant,
     way: Way,
     /// It lasts through the real call. The program made that before any capture that has begun since.
-    _relaxed: Option<Relaxed>,
+    _relaxed: Option<Scope>,
 }
 
 enum Way {
@@ -105,10 +106,10 @@ impl Thread {
             self.held_off += 1;
         } else if self.history.is_worth_taking(admitted)
             && !hazards::is_any_capturing()
-            && let Some(relaxed) = Relaxed::enter()
+            && let Some(relaxed) = driver::relaxed()
             && let Some(watch) = Watch::start(target, |it| self.history.follows_its_own(it))
         {
-            let options = WaitOptions::new().key(admitted);
+            let options = WaitOptions::new().key(key);
             let options = mark.map_or(options, |mark| options.launched(mark));
             begun.way = self.take(kind, &watch, options, at);
             begun._relaxed = Some(relaxed);

@@ -23,24 +23,25 @@ impl Watch {
     /// Starts to watch unfinished work. `follows_its_own` says that none of the legacy stream's work
     /// came after the given stream's.
     pub fn start(target: Target, follows_its_own: impl FnOnce(Handle) -> bool) -> Option<Self> {
+        let driver = driver::get()?;
         let watch = match target {
             Target::Stream(stream) => {
-                if driver::is_capturing(stream)? || driver::is_stream_done(stream)? {
+                if driver.is_capturing(stream).ok()? || driver.is_stream_done(stream).ok()? {
                     return None;
                 }
                 // Our event would tie the stream to work that the program's call does not wait for.
-                if !follows_its_own(stream) && driver::follows_legacy(stream)? {
+                if !follows_its_own(stream) && driver.follows_legacy(stream).ok()? {
                     return None;
                 }
-                let event = Event::new(driver::context_of(stream)?)?;
-                event.record(stream)?;
+                let event = Event::new(driver, driver.context_of(stream).ok()?)?;
+                driver.record(event.0, stream).ok()?;
                 Self::Stream(stream, event)
             }
             Target::Context(context) => {
                 let context =
-                    if context == Handle::NULL { driver::current_context()? } else { context };
-                let event = Event::new(context)?;
-                event.record_all(context)?;
+                    if context == Handle::NULL { driver.current_context().ok()? } else { context };
+                let event = Event::new(driver, context)?;
+                driver.record_all(event.0, context).ok()?;
                 Self::Context(context, event)
             }
             Target::Event(event) => Self::Event(event, Claim::new(event)?),
@@ -53,7 +54,9 @@ impl Watch {
         match self {
             Self::Stream(_, event) | Self::Context(_, event) => event.is_done() != Some(false),
             Self::Event(event, claim) => {
-                !claim.holds() || driver::is_event_done(*event) != Some(false)
+                !claim.holds()
+                    || driver::get().and_then(|driver| driver.is_event_done(*event).ok())
+                        != Some(false)
             }
         }
     }
@@ -61,10 +64,12 @@ impl Watch {
     /// Whether another thread has added work meanwhile, which the real call will now wait for too.
     /// No capture may be in progress.
     pub fn was_overtaken(&self) -> bool {
+        let Some(driver) = driver::get() else { return false };
         match self {
-            Self::Stream(stream, _) => driver::is_stream_done(*stream) == Some(false),
+            Self::Stream(stream, _) => driver.is_stream_done(*stream).ok() == Some(false),
             Self::Context(context, event) => {
-                event.record_all(*context).and_then(|()| event.is_done()) == Some(false)
+                driver.record_all(event.0, *context).ok().and_then(|()| event.is_done())
+                    == Some(false)
             }
             Self::Event(_, claim) => !claim.holds(),
         }

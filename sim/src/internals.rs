@@ -7,7 +7,7 @@ use gpunap::Error;
 pub use crate::host::{Block, Cold, SLEEP_QUANTILES, Sleep};
 use crate::host::{Host, Table};
 use crate::sim::Sim;
-use crate::stream::Event;
+use crate::stream::{Event, Stream};
 pub use crate::units::{duration, micros};
 
 /// What calibration finds. Each field is the [`Host`]'s of that name, in microseconds.
@@ -60,4 +60,15 @@ pub fn query_event(event: &Event) -> Result<bool, Error> {
 pub fn synchronize_event(event: &Event, blocking: bool) -> Result<(), Error> {
     let mut world = event.stream.sim.world();
     if blocking { world.block(event.target) } else { world.synchronize(event.target) }
+}
+
+/// Sleeps until a host function behind the stream's work wakes the thread.
+pub fn wait_for_alarm(stream: &Stream) -> Result<(), Error> {
+    let target = stream.record().target;
+    stream.sim.world().sleep_on_alarm(target)
+}
+
+/// The same host with its core to itself.
+pub fn uncontended(host: &Host) -> Host {
+    Host { crowded: false, ..host.clone() }
 }

@@ -17,6 +17,7 @@
 //! # Ok::<(), gpunap::Error>(())
 //! ```
 
+mod alarms;
 mod crowd;
 mod handle;
 mod host;

@@ -71,7 +71,7 @@ impl Sim {
     pub fn sleep(&self, length: Duration) {
         let mut world = self.world();
         let length = micros(length) + world.host.timer_slack;
-        world.sleep(length, false);
+        world.sleep(length, None);
     }
 
     /// Cancels after this much virtual time, as another thread would.
@@ -96,11 +96,15 @@ impl Clock for SimClock {
     }
 
     fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
-        self.0.world().sleep(micros(length), canceller.is_some());
+        self.0.world().sleep(micros(length), canceller);
     }
 
     fn spin(&mut self, remaining: Duration) {
         self.0.world().spin(micros(remaining));
+    }
+
+    fn tick(&self) -> Duration {
+        duration(self.0.world().host.timer_tick)
     }
 
     fn cpu_time(&self) -> Option<Duration> {

@@ -1,6 +1,7 @@
 //! A simulated CUDA stream.
 
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use gpunap::{Assist, Completion, Error, Key};
@@ -139,6 +140,12 @@ macro_rules! completion {
             fn block(&mut self) -> Result<bool, Error> {
                 let $work = self;
                 $stream.sim.world().block($target).map(|()| true)
+            }
+
+            fn set_alarm(&mut self, waker: Waker) -> bool {
+                let $work = self;
+                $stream.sim.world().set_alarm($target, waker);
+                true
             }
         }
     };

@@ -1,9 +1,12 @@
 //! The state of a simulation, and what each action does to it. Times are microseconds.
 
+use std::task::Waker;
+
 use gpunap::{Canceller, Error};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+use crate::alarms::Alarms;
 use crate::crowd::Crowd;
 use crate::host::{Cold, Host, Sleep};
 use crate::queue::{Fate, Queue};
@@ -30,6 +33,13 @@ const MIN_QUERY: f64 = 0.05;
 /// What recording a plain event costs the host.
 const RECORD_CPU: f64 = 0.2;
 
+/// What an alarm takes against a block, by the length of the wait: in lateness, in the CPU of the driver's
+/// threads, and in that of setting it. On two H100 hosts it was 1.10 to 1.35 times as late, for 1.2 to 1.35
+/// times the CPU.
+const ALARM_LATENESS: f64 = 1.2;
+const ALARM_DRIVER_CPU: f64 = 0.75;
+const ALARM_CPU: f64 = 1.0;
+
 /// The first so many launches of a queue, or else all.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
@@ -51,6 +61,7 @@ pub(crate) struct World {
     pub seed: u64,
     rng: Xoshiro256PlusPlus,
     crowd: Crowd,
+    alarms: Alarms<Target>,
     /// How long the hypervisor polls now. Like KVM's, it doubles after each short sleep that it
     /// missed, and halves after each long one.
     poll_window: f64,
@@ -80,6 +91,7 @@ impl World {
             seed,
             rng: Xoshiro256PlusPlus::seed_from_u64(seed),
             crowd: Crowd::new(seed),
+            alarms: Alarms::default(),
             cooling: 0.0,
             cold_launch: 0.0,
             cold_query: 0.0,
@@ -123,14 +135,15 @@ impl World {
         for (_, canceller) in self.cancels.extract_if(.., |cancel| cancel.0 <= now) {
             canceller.cancel();
         }
+        self.alarms.ring_until(now);
     }
 
     fn until_cancel(&self) -> f64 {
         self.cancels.iter().map(|cancel| cancel.0 - self.now).fold(f64::INFINITY, f64::min)
     }
 
-    pub fn sleep(&mut self, length: f64, cancellable: bool) {
-        let length = if cancellable { length.min(self.until_cancel()) } else { length };
+    pub fn sleep(&mut self, length: f64, canceller: Option<&Canceller>) {
+        let length = if canceller.is_some() { length.min(self.until_cancel()) } else { length };
         let Host { timer_tick: tick, ref sleeps, nap, .. } = self.host;
         let ticks = ((self.now + length) / tick).ceil();
         let length = if tick > 0.0 { ticks * tick - self.now } else { length };
@@ -141,6 +154,16 @@ impl World {
             Sleep { late, cpu: sleeps.at(length, |sleep| sleep.cpu) }
         };
         let late = cost.late_at(self.rng.random());
+        while let Some(canceller) = canceller
+            && (canceller.is_pending() || self.alarms.next() < self.now + length + late)
+        {
+            let rings = if canceller.is_pending() { self.now } else { self.alarms.next() };
+            self.alarms.ring_until(rings);
+            if canceller.is_pending() {
+                self.wake_by_driver(rings - self.now);
+                return self.wake_after((rings - self.now).max(MIN_QUERY));
+            }
+        }
         self.thread_cpu += cost.cpu;
         let sluggishness = (late / cost.late_at(0.5).max(MIN_QUERY)).min(MAX_SLUGGISHNESS);
         self.idle(length, if length <= self.poll_window { 0.0 } else { late }, sluggishness);
@@ -196,6 +219,9 @@ impl World {
 
     pub fn set_hung(&mut self, queue: usize, hung: bool) {
         self.queues[queue].set_hung(hung, self.now);
+        for (target, waker) in self.alarms.take_held() {
+            self.set_alarm(target, waker);
+        }
     }
 
     /// Submits batched work, and returns when the target next has something to report.
@@ -253,16 +279,52 @@ impl World {
         if length <= 0.0 {
             return self.query(target).map(drop);
         }
-        self.idle(length, 0.0, 1.0);
-        self.cold_query = 0.0;
-        // The table holds whole iterations, and the launch accounts for its own part.
+        self.wake_by_driver(length);
         let late = self.host.blocks.at(length, |block| block.late) - self.cold_launch;
-        let half = self.host.blocks.at(length, |block| block.cpu) / 2.0;
-        self.thread_cpu += (half - self.host.launch - self.cold_launch).max(0.0);
-        self.driver_cpu += half;
+        self.driver_cpu += self.host.blocks.at(length, |block| block.cpu) / 2.0;
         let late = late.max(0.0) * self.rng.random_range(0.75..1.25);
         self.wake_after(length + late + self.host.query_done);
         self.result(target)
+    }
+
+    /// The thread's own part of a block. The table holds whole iterations, and the launch accounts for its
+    /// share.
+    fn wake_by_driver(&mut self, length: f64) {
+        if length > 0.0 {
+            self.idle(length, 0.0, 1.0);
+            self.cold_query = 0.0;
+            let half = self.host.blocks.at(length, |block| block.cpu) / 2.0;
+            self.thread_cpu += (half - self.host.launch - self.cold_launch).max(0.0);
+        }
+    }
+
+    pub fn set_alarm(&mut self, target: Target, waker: Waker) {
+        self.work(ALARM_CPU);
+        let target = Target {
+            launches: target.launches.or(Some(self.queues[target.queue].launches)),
+            ..target
+        };
+        let end = self.submit(target);
+        if matches!(self.queues[target.queue].outcome(target.launches).1, Fate::Hung) {
+            return self.alarms.hold(target, waker);
+        }
+        let (host, length) = (&self.host, (end - self.now).max(0.0));
+        let late = ALARM_LATENESS * host.blocks.at(length, |block| block.late)
+            - host.cold.at(length, |cold| cold.launch);
+        self.driver_cpu += ALARM_DRIVER_CPU * host.blocks.at(length, |block| block.cpu) - ALARM_CPU;
+        self.alarms
+            .set(self.now + length + late.max(0.0) * self.rng.random_range(0.75..1.25), waker);
+    }
+
+    pub fn sleep_on_alarm(&mut self, target: Target) -> Result<(), Error> {
+        if !self.query(target)? {
+            self.set_alarm(target, Waker::noop().clone());
+            let length = self.alarms.next() - self.now;
+            self.wake_by_driver(length);
+            self.wake_after(length);
+            self.query(target)?;
+        }
+        Ok(())
     }
 
     pub fn warm_up(&mut self) {

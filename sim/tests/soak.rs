@@ -1,5 +1,5 @@
 //! Memory stays flat over many waits and keys. `GPUNAP_SOAK` sets the number of waits, of which one in
-//! a hundred has a new key. It has no harness, since another thread's allocations would be counted.
+//! eight has a new key. It has no harness, since another thread's allocations would be counted.
 
 use std::alloc::System;
 use std::time::Duration;
@@ -30,15 +30,17 @@ fn main() {
         }
         stream.launch(run_time);
         let end = sim.now() + run_time;
-        waiter.wait_with(&stream, WaitOptions::new().key(wait / 100)).unwrap();
+        waiter.wait_with(&stream, WaitOptions::new().key(wait / 8)).unwrap();
         assert!((end..end + Duration::from_millis(20)).contains(&sim.now()), "wait {wait}");
 
         if (wait + 1) % (waits / STAGES) == 0 {
             let bytes = ALLOCATOR.stats().bytes_allocated - ALLOCATOR.stats().bytes_deallocated;
-            println!("{}, {}, {:.0?}, {bytes}", wait + 1, wait / 100 + 1, sim.now());
+            println!("{}, {}, {:.0?}, {bytes}", wait + 1, wait / 8 + 1, sim.now());
             held.push(bytes);
         }
     }
+    // The table of keys is full by halfway.
+    let held = &held[STAGES as usize / 2..];
     assert!(held.iter().all(|&bytes| bytes <= held[0] + ALLOWED_GROWTH), "{held:?}");
     assert_eq!(waiter.stats().total().waits(), waits);
 }

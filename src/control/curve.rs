@@ -1,132 +1,143 @@
 //! The chance that the work is still running, as a function of time.
 //!
-//! The curve is linear between knots, and starts at 1. Past everything that was foreseen it has a
-//! *tail*, in which the chance halves each time the overrun quadruples. The hazard then falls as
-//! 1/t, so polls thin out instead of becoming a spin.
+//! The curve is linear between knots, and starts at 1. Past its last knot it has a *tail*, in which
+//! the chance halves each time the overrun quadruples. The hazard then falls as 1/t, so polls thin out
+//! instead of becoming a spin.
 
-/// The tail doubles its reach at each knot. This many knots take it past any real wait.
-const TAIL_KNOTS: usize = 36;
+use std::f64::consts::FRAC_1_SQRT_2;
 
-/// Knots closer together than this tell the schedule nothing, and only lengthen its searches.
-const RESOLUTION: f64 = 1.0;
+pub(super) const MAX_KNOTS: usize = 129;
 
-/// A moment on the curve.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Point {
-    pub time: f64,
-    /// The chance that the work is still running.
-    pub running: f64,
-    /// The integral of that chance from the origin: the expected CPU of spinning until now.
-    pub area: f64,
-}
+/// A knot is left out if that changes the expected lateness of a poll by less than this many
+/// microseconds. It would tell the schedule nothing, and only lengthen its searches.
+const RESOLUTION: f64 = 0.1;
 
-impl Point {
-    /// The expected time for which finished work lies unnoticed between a miss here and the next
-    /// poll at `next`. Like `running`, it is not conditioned on the miss.
-    pub fn overdue(self, next: Point) -> f64 {
-        self.running * (next.time - self.time) - (next.area - self.area)
-    }
-
-    fn then(self, time: f64, running: f64) -> Point {
-        Point {
-            time,
-            running,
-            area: self.area + (self.running + running) / 2.0 * (time - self.time),
-        }
-    }
-}
-
-/// The share of a tail that is still running at `overrun`, given the length of its first stretch.
+/// The share of a tail that is still running at `overrun`, given the length of its first piece.
 pub(super) fn tail_running(overrun: f64, scale: f64) -> f64 {
     (scale / (scale + overrun.max(0.0))).sqrt()
 }
 
-#[derive(Debug)]
-pub(super) struct Curve {
-    knots: Vec<Point>,
+/// A straight part of the curve, for work that was running at some earlier miss.
+#[derive(Clone, Copy)]
+struct Piece {
+    from: f64,
+    length: f64,
+    /// The chance that the work has ended since the miss: by the start of the piece, and within it.
+    ended: f64,
+    ending: f64,
 }
 
-const ORIGIN: Point = Point { time: 0.0, running: 1.0, area: 0.0 };
-
-impl Default for Curve {
-    fn default() -> Self {
-        let mut curve = Self { knots: Vec::with_capacity(1 + super::forecast::EDGES + TAIL_KNOTS) };
-        curve.knots.push(ORIGIN);
-        curve
+impl Piece {
+    /// The expected time within its first `length` for which finished work lies unnoticed.
+    fn overdue(self, length: f64) -> f64 {
+        length * (self.ended + 0.5 * self.ending * length / self.length)
     }
+}
+
+/// What to expect between a miss and the next poll.
+#[derive(Clone, Copy)]
+pub(super) struct Gap {
+    /// The chance that the poll misses too.
+    pub running: f64,
+    /// The expected time for which finished work lies unnoticed.
+    pub overdue: f64,
+}
+
+pub(crate) struct Curve {
+    /// Times and chances.
+    knots: [(f32, f32); MAX_KNOTS],
+    len: usize,
+    tail_scale: f64,
 }
 
 impl Curve {
-    /// Makes the curve from `(time, running)` pairs in order of time, and a tail.
-    pub fn set(&mut self, knots: impl Iterator<Item = (f64, f64)>, tail_scale: f64) {
-        self.knots.truncate(1);
-        let mut last = ORIGIN;
-        let mut knots = knots.peekable();
-        while let Some((time, running)) = knots.next() {
-            if knots.peek().is_none_or(|next| next.0 - last.time >= RESOLUTION) {
-                last = last.then(time, running);
-                self.knots.push(last);
-            }
-        }
-        let mut stretch = tail_scale;
-        self.knots.extend((0..TAIL_KNOTS).map(|_| {
-            last = last.then(last.time + stretch, last.running * std::f64::consts::FRAC_1_SQRT_2);
-            stretch *= 2.0;
-            last
-        }));
+    /// A curve that is all tail.
+    pub(super) fn new(tail_scale: f64) -> Self {
+        Self { knots: [(0.0, 1.0); MAX_KNOTS], len: 1, tail_scale }
     }
 
-    /// Makes the curve of work whose end is known to a couple of microseconds.
-    pub fn set_certain(&mut self, end: f64) {
-        self.set([((end - 2.0).max(0.0), 1.0), (end + 2.0, 0.05)].into_iter(), 10.0);
+    /// Makes the curve from `(time, running)` pairs in order of time, and a tail.
+    pub(super) fn set(&mut self, knots: impl Iterator<Item = (f64, f64)>, tail_scale: f64) {
+        (self.len, self.tail_scale) = (1, tail_scale);
+        let mut knots = knots.take(MAX_KNOTS - 1).peekable();
+        while let Some((time, running)) = knots.next() {
+            let last = self.knots[self.len - 1];
+            let bends = knots.peek().is_none_or(|next| {
+                let (from, fall) = (f64::from(last.0), |running| f64::from(last.1) - running);
+                let area = (time - from) * fall(next.1) - (next.0 - from) * fall(running);
+                area.abs() >= 2.0 * RESOLUTION * running
+            });
+            if bends && time as f32 > last.0 {
+                self.knots[self.len] = (time as f32, (running as f32).clamp(1e-9, last.1));
+                self.len += 1;
+            }
+        }
     }
 
     /// Whether this time is in the tail.
-    pub fn is_unforeseen(&self, time: f64) -> bool {
-        time >= self.knots[self.knots.len().saturating_sub(TAIL_KNOTS + 1)].time
+    pub(super) fn is_unforeseen(&self, time: f64) -> bool {
+        time >= self.knots[self.len - 1].0.into()
     }
 
-    pub fn at(&self, time: f64) -> Point {
-        match self.segment(|knot| knot.time <= time) {
-            (from, Some(to)) => {
-                let share = (time - from.time) / (to.time - from.time);
-                from.then(time, from.running + (to.running - from.running) * share)
+    /// Follows the curve from a miss until `visit` has an answer, which it must have in the end.
+    fn follow<T>(&self, miss: f64, mut visit: impl FnMut(Piece) -> Option<T>) -> T {
+        let knots = &self.knots[..self.len];
+        let mut next = knots.partition_point(|knot| f64::from(knot.0) <= miss).max(1);
+        let wide = |knot: (f32, f32)| (f64::from(knot.0), f64::from(knot.1));
+        let (mut from, mut stretch, mut scale) = (wide(knots[next - 1]), self.tail_scale, 0.0);
+        loop {
+            let to = knots.get(next).copied().map(wide).unwrap_or_else(|| {
+                stretch *= 2.0;
+                (from.0 + stretch / 2.0, from.1 * FRAC_1_SQRT_2)
+            });
+            if to.0 > miss {
+                if scale == 0.0 {
+                    from = (miss, from.1 + (to.1 - from.1) * (miss - from.0) / (to.0 - from.0));
+                    scale = from.1.recip();
+                }
+                let (ended, ending) = (1.0 - from.1 * scale, (from.1 - to.1) * scale);
+                let piece = Piece { from: from.0, length: to.0 - from.0, ended, ending };
+                if let Some(answer) = visit(piece) {
+                    return answer;
+                }
             }
-            (last, None) => last.then(time, last.running),
+            (from, next) = (to, next + 1);
         }
     }
 
-    /// The moment by which work that was running at `now` has ended with the given chance.
-    pub fn when_ended(&self, now: Point, chance: f64) -> Point {
-        let running = now.running * (1.0 - chance);
-        match self.segment(|knot| knot.running > running) {
-            (from, Some(to)) => {
-                let share = (from.running - running) / (from.running - to.running);
-                from.then(from.time + (to.time - from.time) * share, running)
+    pub(super) fn gap(&self, miss: f64, poll: f64) -> Gap {
+        let mut overdue = 0.0;
+        self.follow(miss, |piece| {
+            let length = (poll - piece.from).clamp(0.0, piece.length);
+            overdue += piece.overdue(length);
+            let running = 1.0 - piece.ended - piece.ending * length / piece.length;
+            (length < piece.length).then_some(Gap { running, overdue })
+        })
+    }
+
+    /// The moment by which work that was running at a miss has ended with this chance, which is under 1.
+    pub fn when_ended(&self, miss: f64, chance: f64) -> f64 {
+        self.follow(miss, |piece| {
+            let left = chance - piece.ended;
+            (left < piece.ending).then(|| piece.from + piece.length * left / piece.ending)
+        })
+    }
+
+    /// The moment after a miss at which a poll would be `lateness` late on average.
+    pub(super) fn when_late_by(&self, miss: f64, lateness: f64) -> f64 {
+        let mut left = lateness;
+        self.follow(miss, |piece| {
+            let whole = piece.overdue(piece.length);
+            if whole < left {
+                left -= whole;
+                return None;
             }
-            (last, None) => last.then(2.0 * last.time.max(now.time), last.running),
-        }
-    }
-
-    /// The moment at which a poll would be `lateness` late on average, after a miss at `now`.
-    pub fn when_late_by(&self, now: Point, lateness: f64) -> f64 {
-        let overdue = lateness * now.running;
-        let (from, to) = self.segment(|&knot| knot.time <= now.time || now.overdue(knot) < overdue);
-        let Some(to) = to else { return f64::INFINITY };
-        let from = if from.time < now.time { now } else { from };
-        // Within the segment, overdue time grows as `ended·x + density·x²/2`.
-        let ended = now.running - from.running;
-        let density = (from.running - to.running) / (to.time - from.time);
-        let missing = overdue - now.overdue(from);
-        let step = 2.0 * missing / (ended + (ended * ended + 2.0 * density * missing).sqrt());
-        // `min` also discards the NaN that a segment without length gives.
-        (from.time + step).min(to.time)
-    }
-
-    /// The last knot that is `before`, and the one after it.
-    fn segment(&self, before: impl Fn(&Point) -> bool) -> (Point, Option<Point>) {
-        let next = self.knots.partition_point(before).max(1);
-        (self.knots[next - 1], self.knots.get(next).copied())
+            // Within the piece, overdue time grows as `ended·x + density·x²/2`.
+            let Piece { from, length, ended, ending } = piece;
+            let step = 2.0 * left / (ended + (ended * ended + 2.0 * left * ending / length).sqrt());
+            // `min` also discards the NaN of a piece in which nothing ends.
+            Some(from + step.min(length))
+        })
     }
 }
 
@@ -135,30 +146,32 @@ mod tests {
     use super::*;
 
     fn uniform_from_100_to_200() -> Curve {
-        let mut curve = Curve::default();
+        let mut curve = Curve::new(10.0);
         curve.set([(100.0, 1.0), (200.0, 1e-9)].into_iter(), 10.0);
         curve
     }
 
     #[test]
-    fn quantiles_are_conditioned_on_the_miss() {
+    fn chances_are_conditioned_on_the_miss() {
         let curve = uniform_from_100_to_200();
-        assert!((curve.when_ended(curve.at(0.0), 0.5).time - 150.0).abs() < 1e-3);
-        assert!((curve.when_ended(curve.at(180.0), 0.5).time - 190.0).abs() < 1e-3);
+        assert!((curve.when_ended(0.0, 0.5) - 150.0).abs() < 1e-3);
+        assert!((curve.when_ended(180.0, 0.5) - 190.0).abs() < 1e-3);
+        let gap = curve.gap(150.0, 175.0);
+        assert!((gap.running - 0.5).abs() < 1e-6 && (gap.overdue - 6.25).abs() < 1e-3);
     }
 
     #[test]
     fn the_gap_for_a_given_lateness_is_that_of_the_inspection_problem() {
         let curve = uniform_from_100_to_200();
         // The hazard is 1/100 at the start, and 1/50 halfway.
-        assert!((curve.when_late_by(curve.at(0.0), 2.0) - 120.0).abs() < 1e-3);
-        assert!((curve.when_late_by(curve.at(150.0), 1.0) - 160.0).abs() < 1e-3);
+        assert!((curve.when_late_by(0.0, 2.0) - 120.0).abs() < 1e-3);
+        assert!((curve.when_late_by(150.0, 1.0) - 160.0).abs() < 1e-3);
     }
 
     #[test]
     fn gaps_grow_in_the_tail() {
         let curve = uniform_from_100_to_200();
-        let gap = |time| curve.when_late_by(curve.at(time), 2.0) - time;
+        let gap = |time| curve.when_late_by(time, 2.0) - time;
         assert!(gap(1e3) > 50.0 && gap(1e5) > 5.0 * gap(1e3) && gap(1e7) > 5.0 * gap(1e5));
     }
 }

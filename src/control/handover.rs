@@ -1,66 +1,36 @@
-//! Whether to leave the rest of a wait to the driver's blocking wait.
+//! Whether to leave the rest of a wait to the driver.
 //!
-//! The schedule is played forward along the curve, and at each poll the expected cost so far is
-//! added to that of blocking from there on. The cheapest of those points is when to hand over.
+//! The schedule is played forward along the curve, and at each poll the expected cost so far is added
+//! to that of blocking from there on. The cheapest of those points is when to hand over. If the limits on
+//! a sleep got in its way, it is played again with an alarm set, which lifts them.
 
-use super::curve::Point;
-use super::host::{BANDS, EDGES, Fit, band_of, is_nap};
-use super::schedule::{Move, Pace, Schedule};
+use super::bands::{BANDS, EDGES, NAP, band_of};
+use super::blocks::CPU_PER_LATENESS;
+use super::core::Core;
+use super::schedule::{Move, Schedule, Terms};
 
-/// Polling is played forward until no more than this share of the work is still running. What it
-/// would do after that hardly matters yet, and is looked at if the wait gets there.
+/// Polling is played forward until no more than this share of the work is still running. What it would
+/// do after that hardly matters yet, and is looked at if the wait gets there.
 const NEGLIGIBLE: f64 = 0.02;
 
 /// A bound on the work of one review. Cutting it short errs towards blocking.
 const MAX_STEPS: usize = 100;
 
-/// Polling wins clearly at this share of what blocking would have cost, over some 32 waits.
-const CLEAR_WIN: f64 = 0.7;
-const COSTS_KEPT: f64 = 1.0 - 1.0 / 32.0;
+/// A review can take as much CPU as several wake-ups, so a verdict serves up to this many similar waits.
+const MAX_REUSE: usize = 15;
 
-/// Predictions within this share of each other get the same verdict.
-const SIMILAR: f64 = 0.25;
-
-/// How a key's recent waits went. A review can take as much CPU as several wake-ups, so it is
-/// skipped where they leave little doubt of its verdict.
-#[derive(Clone, Copy, Default)]
-pub(super) enum Habit {
-    #[default]
-    None,
-    /// What they cost, and what blocking would have.
-    Polling { cost: f64, blocking: f64 },
-    /// The last was handed over at once, on this prediction.
-    Blocking { predicted: f64 },
-}
-
-impl Habit {
-    pub fn polled(self, cost: f64, blocking: f64) -> Self {
-        let Self::Polling { cost: old_cost, blocking: old_blocking } = self else {
-            return Self::Polling { cost, blocking };
-        };
-        Self::Polling {
-            cost: COSTS_KEPT * old_cost + cost,
-            blocking: COSTS_KEPT * old_blocking + blocking,
-        }
-    }
-
-    pub fn polling_wins(self) -> bool {
-        matches!(self, Self::Polling { cost, blocking } if cost < CLEAR_WIN * blocking)
-    }
-
-    pub fn would_block(self, prediction: f64) -> bool {
-        matches!(self, Self::Blocking { predicted } if (prediction - predicted).abs() < SIMILAR * predicted)
-    }
-}
-
-pub(super) enum Verdict {
-    Block,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Verdict {
+    /// Sleep until the driver says that the work is done.
+    HandOver,
     /// Poll, and review the matter again at this time.
     PollUntil(f64),
+    /// The same, with an alarm set.
+    AlarmAndPollUntil(f64),
 }
 
-/// The expected cost of blocking from any moment on. A block is priced by the whole length of the
-/// wait, since the core is no warmer for having slept the first part on a timer.
+/// The expected cost of blocking from any moment on. A block is priced by the whole length of the wait,
+/// since the core is no warmer for having slept the first part on a timer.
 struct Blocking {
     /// For each band: the cost of a block that ends in it, the chance of running past it, and the
     /// expected cost of all that do.
@@ -68,14 +38,15 @@ struct Blocking {
 }
 
 impl Blocking {
-    fn new(schedule: &Schedule<'_>, start: Point, pace: Pace) -> Self {
+    fn new(Schedule { curve, host, terms, .. }: Schedule<'_>, start: f64) -> Self {
         let mut bands = [(0.0, 0.0, 0.0); BANDS];
         let (mut above, mut running_above, mut cost_above) = (0.0, 0.0, 0.0);
         for (band, &edge) in EDGES.iter().enumerate().rev() {
-            let goes_cold = !pace.went_cold() && !is_nap(edge - start.time);
-            let chill = if goes_cold { schedule.terms.chill } else { 0.0 };
-            let cost = schedule.host.block_cost(edge, schedule.terms.price) + chill;
-            let running = if edge.is_finite() { schedule.curve.at(edge).running } else { 0.0 };
+            let slowdown = if edge - start > NAP { terms.slowdown } else { 0.0 };
+            let late = host.blocks.usual(band);
+            let cost =
+                CPU_PER_LATENESS * late + terms.price * terms.slack.idle_time(late + slowdown);
+            let running = if edge.is_finite() { curve.gap(start, edge).running } else { 0.0 };
             cost_above += above * (running - running_above);
             bands[band] = (cost, running, cost_above);
             (above, running_above) = (cost, running);
@@ -83,60 +54,115 @@ impl Blocking {
         Self { bands }
     }
 
-    fn from(&self, now: Point) -> f64 {
-        let (cost, running_above, cost_above) = self.bands[band_of(now.time)];
-        cost * (now.running - running_above) + cost_above
+    fn from(&self, time: f64, running: f64) -> f64 {
+        let (cost, running_above, cost_above) = self.bands[band_of(time)];
+        cost * (running - running_above) + cost_above
     }
 }
 
-pub(super) fn review(schedule: &Schedule<'_>, start: Point, mut pace: Pace) -> Verdict {
-    let blocking = Blocking::new(schedule, start, pace);
-    let mut best = (blocking.from(start), Verdict::Block);
-    let (mut now, mut spent) = (start, 0.0);
+/// The outcome of playing a schedule forward.
+struct Play {
+    cost: f64,
+    /// How long to poll for, if at all.
+    until: Option<f64>,
+    was_limited: bool,
+}
+
+fn play(schedule: Schedule<'_>, blocking: &Blocking, start: f64, mut core: Core) -> Play {
+    let price = schedule.terms.poll_price();
+    let mut best = Play { cost: blocking.from(start, 1.0), until: None, was_limited: false };
+    let (mut now, mut running, mut spent) = (start, 1.0, 0.0);
+    // Here every sleep is as late as usual. A tick falls anywhere, and the rest of it is spun or lost.
+    let mut tick = schedule.host.sleeps.tick.length() / 4.0;
     for _ in 0..MAX_STEPS {
-        let next = match schedule.next_move(now, pace) {
-            Move::Sleep { fit: Fit { length, cost }, again_until } if again_until > now.time => {
-                // A run of naps, in which the work is unlikely to end.
-                let stride = length + cost.late;
-                let naps = ((again_until - now.time) / stride).ceil();
-                let next = schedule.curve.at(now.time + naps * stride);
-                spent +=
-                    naps * cost.cpu * now.running + schedule.terms.price * now.overdue(next) / naps;
-                pace.slept(length);
-                next
-            }
-            Move::Sleep { fit: Fit { length, cost }, .. }
-            | Move::LastNap { fit: Fit { length, cost }, .. } => {
-                let next = schedule.curve.at(now.time + length + cost.late);
-                let goes_cold = !pace.went_cold() && !is_nap(length);
-                let chill = if goes_cold { schedule.terms.chill } else { 0.0 };
-                spent += now.running * (cost.cpu + chill);
-                let bad_day = schedule.curve.at(now.time + length + cost.very_late);
-                spent +=
-                    schedule.terms.price * (3.0 * now.overdue(next) + now.overdue(bad_day)) / 4.0;
-                pace.slept(length);
-                next
+        let look = schedule.look(now, core);
+        best.was_limited |= look.is_limited();
+        let (next, gap, cost) = match schedule.approach(&look, now, core) {
+            Move::Sleep { length, cost, count } => {
+                // A run of naps is taken at once, all but the last.
+                let count = (count - 1.0).max(1.0);
+                let next = now + count * (length + cost.late);
+                let gap = schedule.curve.gap(now, next);
+                let goes_cold = length > NAP && !core.is_cold();
+                let cold = if goes_cold { schedule.cost_of_cold(length) } else { 0.0 };
+                let nap_cpu = schedule.host.sleeps.cost(length, Core::default()).cpu;
+                core.slept(length, cost.late);
+                let tick = std::mem::take(&mut tick);
+                (
+                    next,
+                    gap,
+                    cost.cpu + (count - 1.0) * nap_cpu + cold + tick + price * gap.overdue / count,
+                )
             }
             Move::Spin { until } => {
-                let next = schedule.curve.at(until);
-                spent += next.area - now.area;
-                next
+                let gap = schedule.curve.gap(now, until);
+                (until, gap, until - now - gap.overdue)
             }
-            // A warm-up is free here, since blocking pays as much in its next, cold launch.
-            Move::Warm => {
-                pace.warmed();
+            Move::WarmUp => {
+                core.is_warmed = true;
                 continue;
             }
         };
-        let total = spent + blocking.from(next);
-        if total < best.0 {
-            // Real wake-ups scatter, so the review is due from halfway through the last step.
-            best = (total, Verdict::PollUntil((now.time + next.time) / 2.0));
+        (spent, running) = (spent + running * cost, running * gap.running);
+        let total = spent + blocking.from(next, running);
+        if total < best.cost {
+            // Real wake-ups scatter, so the next review is due from halfway through the last step.
+            (best.cost, best.until) = (total, Some((now + next) / 2.0));
         }
-        if spent >= best.0 || next.running <= NEGLIGIBLE * start.running {
+        if spent >= best.cost || running <= NEGLIGIBLE {
             break;
         }
         now = next;
     }
-    best.1
+    best
+}
+
+/// Decides how to go on after a miss.
+pub(crate) fn review(schedule: Schedule<'_>, miss: f64) -> Verdict {
+    let Schedule { curve, host, terms, .. } = schedule;
+    let blocking = Blocking::new(schedule, miss);
+    let plain = play(schedule, &blocking, miss, host.core);
+    let end = curve.when_ended(miss, 0.5);
+    // An alarm wakes the driver's thread even if it is not needed, which only a block can put a price on.
+    if plain.was_limited && !terms.has_alarm && host.blocks.is_known(end) {
+        let terms = &Terms { has_alarm: true, ..*terms };
+        let guarded = play(Schedule { terms, ..schedule }, &blocking, miss, host.core);
+        let alarm = CPU_PER_LATENESS * host.blocks.usual(band_of(end));
+        if let Some(until) = guarded.until.filter(|_| guarded.cost + alarm < plain.cost) {
+            return Verdict::AlarmAndPollUntil(until);
+        }
+    }
+    plain.until.map_or(Verdict::HandOver, Verdict::PollUntil)
+}
+
+/// The verdict at the start of one of a key's waits.
+#[derive(Clone, Copy)]
+pub(crate) struct LastReview {
+    pub verdict: Verdict,
+    waits: usize,
+    revision: u32,
+    /// The predicted time left, the credit and the slack.
+    facts: [f32; 3],
+}
+
+impl LastReview {
+    /// The `last` review if little has changed since, and otherwise a new one. `waits` counts the key's.
+    pub fn renewed(last: Option<Self>, schedule: Schedule<'_>, miss: f64, waits: usize) -> Self {
+        let (left, revision) =
+            (schedule.curve.when_ended(miss, 0.5) - miss, schedule.host.revision());
+        let facts =
+            [left, schedule.terms.credit, schedule.terms.slack.short].map(|fact| fact as f32);
+        let is_similar = |(old, new): (&f32, f32)| (old - new).abs() <= 0.25 * old;
+        last.filter(|last| {
+            waits.wrapping_sub(last.waits) <= (last.waits / 4).min(MAX_REUSE)
+                && last.revision == revision
+                && last.facts.iter().zip(facts).all(is_similar)
+        })
+        .unwrap_or_else(|| Self {
+            verdict: review(schedule, miss),
+            waits,
+            revision,
+            facts,
+        })
+    }
 }

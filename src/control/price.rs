@@ -18,7 +18,7 @@ const MAX_ERROR: f64 = 20.0;
 /// The loop aims below the target, to leave room for latency that the waiter cannot see.
 const AIM: f64 = 0.85;
 
-pub(super) struct Price {
+pub(crate) struct Price {
     target: Option<f64>,
     price: f64,
 }

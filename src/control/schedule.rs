@@ -1,296 +1,303 @@
-//! The next step of a wait.
+//! When to poll next, and how to pass the time until then.
 //!
 //! After a miss, the next *look* is at the earlier of two moments:
 //!
 //! - when the expected lateness has come to cost as much as a wake-up. With a wake-up's CPU `c`, a
-//!   price `p` and a steady hazard `h`, that gap is `sqrt(2c / (p·h))`, the optimum of the
-//!   inspection problem;
-//! - when the work is *due*: done with chance `1 / (1 + p)`, past which arriving later costs more
-//!   in latency than it saves in spinning.
+//!   price `p` and a steady hazard `h`, that gap is `sqrt(2c / (p·h))`, the optimum of the inspection
+//!   problem;
+//! - when the work is *due*: done with chance `1 / (1 + p)`, past which arriving later costs more in
+//!   latency than it saves in spinning.
 //!
-//! The look is reached by one sleep, by naps or by spinning, whichever the host makes cheapest.
+//! The look is reached by long sleeps, by naps or by spinning, whichever the host makes cheapest.
 
-use super::curve::{Curve, Point};
-use super::host::{DROWSY_NAPS, Fit, Host, NAP, SleepCost, cold_launch, drowsy_after, is_nap};
+use super::bands::NAP;
+use super::core::Core;
+use super::curve::Curve;
+use super::host::Host;
+use super::levels::Levels;
+use super::slack::Slack;
+use super::sleeps::SleepCost;
 
-/// However low the price, the work is due by this chance. A wait that always hit on waking would
-/// never find out how late it is.
+/// With an alarm set, the work is still polled this often, since the thread that rings it also
+/// runs the program's own host functions, and some drivers do not ring after a fault.
+pub(crate) const BACKSTOP: f64 = 100e3;
+
+/// However low the price, the work is due by this chance. A wait that always hit on waking would never
+/// find out how late it is.
 const MAX_DUE_CHANCE: f64 = 0.85;
 
 /// A spin is not reconsidered more often than this, since deciding takes longer than a poll.
-pub(super) const MIN_SPIN: f64 = 6.0;
+const MIN_SPIN: f64 = 6.0;
 
-/// A sleep must be this much cheaper than spinning, since only the sleep can be badly late.
-const SLEEP_MARGIN: f64 = 1.2;
+/// Past the forecast, a gap is at most the greater of this many microseconds and this share of the time
+/// so far. Together they hold a first wait of over 12 s under both 1% CPU and 0.1% lateness.
+const MAX_UNFORESEEN_GAP: (f64, f64) = (11e3, 0.0009);
 
-/// A core cools with the time that it is given up for, and hardly at all in this long. A warm-up is
-/// made as soon as the work is due within it, so that a slow one is not latency.
-const STAYS_WARM: f64 = 600.0;
+/// A wait with slack may use up this share of it on average. More saves next to no CPU, and lets the odd
+/// late wake-up exceed it.
+const SLACK_USED: f64 = 0.15;
 
-/// The waiter's own code runs cold too. On an H100's host it lost this share of what a warm-up did.
-const OWN_COLD: f64 = 0.3;
+/// Without a warm-up, real C++ and Python loops lost this many times what a cold launch alone explains,
+/// and their turnaround showed little of it.
+const UNSEEN_COLD: f64 = 4.0;
 
-/// Past the forecast, a gap is at most the greater of this many microseconds
-/// and [`MAX_GAP_SHARE`] of the time so far. Together they hold a first wait of over 12 s under
-/// both 1% CPU and 0.1% lateness.
-const LONG_GAP: f64 = 11e3;
-const MAX_GAP_SHARE: f64 = 0.0009;
-
-/// A wait with leeway may use up this share of it on average. More saves next to no CPU, and lets the
-/// odd late wake-up exceed it.
-const LEEWAY_USED: f64 = 0.15;
-
-/// How to pass the time until the next poll.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Move {
-    /// The same sleep is right again after any miss before `again_until`.
-    Sleep {
-        fit: Fit,
-        again_until: f64,
-    },
-    /// A nap that ends about when the work is due, so that a miss near then is followed by a spin.
-    LastNap {
-        fit: Fit,
-        due: f64,
-    },
-    Spin {
-        until: f64,
-    },
-    Warm,
-}
+/// After a long sleep, the start of the next wait runs cold too, and loses this share of what a launch does.
+const OWN_COLD: f64 = 0.6;
 
 /// What stays the same throughout a wait.
-#[derive(Clone, Copy)]
-pub(super) struct Terms {
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Terms {
     pub price: f64,
-    pub max_sleep: f64,
-    /// No look is sooner than this after a miss.
-    pub least_gap: f64,
+    pub slack: Slack,
+    /// The most time between two polls that the account allows, and how that grows as the wait goes on.
+    pub credit: f64,
+    pub credit_growth: f64,
+    /// The factor by which a low balance raises the price, when it comes to choosing looks.
+    pub thrift: f64,
+    pub max_latency: f64,
+    /// Whether an alarm will end any sleep when the work does, which lifts those limits.
+    pub has_alarm: bool,
     /// Where the first sleep ends at the latest.
     pub first_wake: f64,
-    /// The cost to the caller of the wait going cold.
-    pub chill: f64,
+    /// What a cold core is feared to add to the caller's own code.
+    pub slowdown: f64,
     pub may_warm: bool,
+    /// The lateness that the slack hides, and the price that makes the schedule use it.
+    pub relaxed: Option<(f64, f64)>,
 }
 
 impl Terms {
-    /// The terms of a wait that may be late by `leeway`, unless that is too little to lower its price.
-    /// It has no reason to arrive early or warm, nor to find the exact end after a miss.
-    pub fn at_ease(leeway: f64, price: f64, max_sleep: f64, host: &Host) -> Option<Self> {
-        let sleep = (leeway > 0.0).then(|| host.sleep_cost(leeway, 0))?;
-        let lateness = LEEWAY_USED * (leeway - sleep.very_late);
-        (price * lateness > sleep.cpu).then(|| Self {
-            price: sleep.cpu / lateness,
-            max_sleep,
-            least_gap: lateness.min(NAP),
-            first_wake: f64::INFINITY,
-            chill: 0.0,
-            may_warm: false,
-        })
+    /// Lowers the price, if there is enough slack for that. Such a wait has no reason to arrive early
+    /// or warm, nor to find the exact end after a miss.
+    pub fn using_slack(self, host: &Host) -> Self {
+        if self.slack.short == 0.0 {
+            return self;
+        }
+        let sleep = host.sleeps.cost(self.slack.short, Core::default());
+        let lateness = SLACK_USED * (self.slack.short - sleep.very_late);
+        if self.price * lateness <= sleep.cpu {
+            return self;
+        }
+        let relaxed = Some((lateness, sleep.cpu / lateness));
+        Self { relaxed, first_wake: f64::INFINITY, may_warm: false, ..self }
+    }
+
+    /// The price of a poll's lateness.
+    pub(super) fn poll_price(&self) -> f64 {
+        self.relaxed.map_or(self.price, |relaxed| relaxed.1)
     }
 }
 
-/// What the sleeps so far have done to the host.
+/// When to poll next.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Pace {
-    pub longest: f64,
-    /// The longest sleep since the last warm-up, of those long enough to cool the core.
-    pub cold_for: f64,
-    pub is_warmed: bool,
-    pub drowsy: u8,
-}
-
-impl Pace {
-    pub fn slept(&mut self, length: f64) {
-        self.drowsy = drowsy_after(self.drowsy, length);
-        self.longest = self.longest.max(length);
-        self.cold_for = self.cold_after(length);
-    }
-
-    pub fn warmed(&mut self) {
-        (self.cold_for, self.is_warmed) = (0.0, true);
-    }
-
-    fn cold_after(self, length: f64) -> f64 {
-        let harmless = if self.is_warmed { STAYS_WARM } else { NAP };
-        if length > harmless { self.cold_for.max(length) } else { self.cold_for }
-    }
-
-    pub fn went_cold(self) -> bool {
-        !is_nap(self.longest)
-    }
-}
-
-/// When to poll next, in microseconds from now.
-#[derive(Clone, Copy)]
-pub(super) struct Look {
-    pub aim: f64,
+pub(crate) struct Look {
+    miss: f64,
+    aim: f64,
     /// Waking any later than this would cost another wake-up's worth of lateness.
     limit: f64,
     due: f64,
     /// The expected lateness of a single sleep to the aim, most of which naps would avoid.
     lateness: f64,
+    /// The time by which the promise and the settings call for a poll, if only on the way.
+    poll_by: f64,
 }
 
 impl Look {
-    /// The same look, as seen this much later.
-    pub fn after(self, time: f64) -> Self {
-        Self { aim: self.aim - time, limit: self.limit - time, due: self.due - time, ..self }
+    pub fn time(&self) -> f64 {
+        self.aim.min(self.poll_by)
     }
 
-    /// The same look, but leaving time for a warm-up before the work is due.
-    fn leaving(self, lead: f64) -> Self {
-        let limit = self.limit.min(self.limit.max(self.due) - lead);
-        Self { aim: self.aim.min(self.due - lead), limit, ..self }
+    /// Whether a miss at this time is only one on the way, which changes nothing.
+    pub fn is_far_from(&self, miss: f64) -> bool {
+        self.aim - miss > 2.0 * NAP
+    }
+
+    pub(super) fn is_limited(&self) -> bool {
+        self.poll_by < self.aim
     }
 }
 
-pub(super) struct Schedule<'a> {
+/// How to pass the time until the next poll.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Move {
+    /// The first of `count` sleeps like it.
+    Sleep {
+        length: f64,
+        cost: SleepCost,
+        count: f64,
+    },
+    Spin {
+        until: f64,
+    },
+    WarmUp,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Schedule<'a> {
     pub curve: &'a Curve,
+    pub levels: &'a Levels,
     pub host: &'a Host,
-    pub terms: Terms,
+    pub terms: &'a Terms,
 }
 
 impl Schedule<'_> {
-    /// The move to make after a miss at `now`.
-    pub fn next_move(&self, now: Point, pace: Pace) -> Move {
-        self.move_to(self.look(now, self.host.wake_up(pace.drowsy)), now, pace)
+    /// The next look after a miss.
+    pub fn look(&self, miss: f64, core: Core) -> Look {
+        let Self { curve, host, terms, .. } = self;
+        let (nap, price) = (host.sleeps.cost(NAP, core), terms.thrift * terms.poll_price());
+        let due = curve.when_ended(miss, (1.0 + price).recip().min(MAX_DUE_CHANCE));
+        let mut patience = nap.cpu / price;
+        let mut aim = curve.when_late_by(miss, patience).min(due);
+        if aim - miss > NAP && aim < due {
+            // A long sleep's CPU grows as the root of its length, which halves its weight.
+            patience = patience.max(host.sleeps.cost(aim - miss, core).cpu / 2.0 / price);
+            aim = curve.when_late_by(miss, patience).min(due);
+        }
+        if curve.is_unforeseen(miss) {
+            aim = aim.min(miss + MAX_UNFORESEEN_GAP.0.max(MAX_UNFORESEEN_GAP.1 * miss));
+        }
+        let soonest = miss + terms.relaxed.map_or(0.0, |relaxed| relaxed.0.min(NAP));
+        let (aim, due) = (aim.max(soonest), due.max(soonest));
+        let mut look = self.renew(Look { aim, limit: aim, due, ..Look::default() }, miss);
+        if aim - miss > nap.cpu {
+            let lateness = curve.gap(miss, aim).overdue;
+            look.limit = curve.when_late_by(miss, lateness + patience).max(aim);
+            look.lateness = if terms.relaxed.is_some() { 0.0 } else { lateness };
+        }
+        // On a coarse timer no sleep may be short enough, yet the shortest can still beat spinning.
+        let next_tick = miss + 1.5 * nap.very_late;
+        if host.is_coarse()
+            && (look.aim..=look.poll_by).contains(&next_tick)
+            && self.beats_spinning(miss, miss, 0.0, nap)
+        {
+            look = Look { aim: next_tick, limit: next_tick, due: due.max(next_tick), ..look };
+        }
+        look
+    }
+
+    /// The same look, after a miss on the way to it.
+    pub fn renew(&self, look: Look, miss: f64) -> Look {
+        let Terms { credit, credit_growth, max_latency, slack, has_alarm, .. } = *self.terms;
+        let poll_by = if has_alarm {
+            miss + BACKSTOP.max(max_latency)
+        } else {
+            let allowed = max_latency.min(credit + credit_growth * miss);
+            (miss + allowed).min(self.levels.poll_by(miss, slack.short))
+        };
+        Look { miss, poll_by, ..look }
     }
 
     /// The first move on the way to a look.
-    pub fn move_to(&self, look: Look, now: Point, pace: Pace) -> Move {
-        let nap = self.host.wake_up(pace.drowsy);
-        let lead = self.lead(pace.cold_for);
-        let needs_warming = lead > 0.0;
-        let polls_densely = look.aim < look.due && look.aim <= NAP;
-        if needs_warming && (polls_densely || look.due <= STAYS_WARM.max(2.0 * lead)) {
-            // Either the end may come at any poll from now on, or a nap first would gain too little.
-            return Move::Warm;
+    pub fn approach(&self, look: &Look, now: f64, core: Core) -> Move {
+        let lead = if core.is_warmed { 0.0 } else { self.lead(core.cooled_by) };
+        // A warm-up is made as late as it can be, unless the end may come at any poll from now on.
+        let polls_densely = look.aim < look.due && look.aim - look.miss <= NAP;
+        if lead > 0.0 && (polls_densely || look.due - lead - now < NAP) {
+            return Move::WarmUp;
         }
-        if look.aim > nap.cpu
-            && let Some(sleep) = self.sleep(now, look, lead, pace)
-        {
-            return sleep;
+        let naps = self.by_naps(look, now, lead, core);
+        let is_far = !matches!(naps, Some((_, Move::Sleep { count: 1.0, .. })));
+        let long = if is_far { self.by_long_sleeps(look, now, core) } else { None };
+        let cheapest = [naps, long].into_iter().flatten().min_by(|a, b| a.0.total_cmp(&b.0));
+        match cheapest {
+            Some((_, sleep @ Move::Sleep { length, cost, count }))
+                if (count > 1.0 && length > cost.cpu)
+                    || self.beats_spinning(look.miss, now, length, cost) =>
+            {
+                sleep
+            }
+            _ => Move::Spin { until: look.time().max(now + MIN_SPIN) },
         }
-        // On a coarse timer no sleep is short enough, yet the shortest may still beat spinning.
-        let shortest = Fit { length: 1.0, cost: nap };
-        let is_coarse = !nap.is_short() && nap.very_late < self.terms.max_sleep;
-        if is_coarse && self.beats_spinning(now, shortest) {
-            return Move::Sleep { fit: shortest, again_until: 0.0 };
-        }
-        Move::Spin { until: now.time + look.aim.max(MIN_SPIN) }
     }
 
-    pub fn look(&self, now: Point, nap: SleepCost) -> Look {
-        let Self { curve, host, terms } = self;
-        let due = curve.when_ended(now, (1.0 + terms.price).recip().min(MAX_DUE_CHANCE));
-        let (late_if_due, due) = (now.overdue(due) / now.running, due.time - now.time);
-        let late_by = |lateness: f64| curve.when_late_by(now, lateness) - now.time;
-
-        let mut patience = nap.cpu / terms.price;
-        let mut aim = if late_if_due <= patience { due } else { late_by(patience) };
-        if aim > NAP && aim < due {
-            // A long sleep's CPU grows as the root of its length, which halves its weight.
-            patience = patience.max(host.sleep_cost(aim, 0).cpu / 2.0 / terms.price);
-            aim = late_by(patience).min(due);
+    /// The cost of napping towards a look, and the first nap.
+    fn by_naps(&self, look: &Look, now: f64, lead: f64, core: Core) -> Option<(f64, Move)> {
+        let (sleeps, nap) = (&self.host.sleeps, self.host.sleeps.cost(NAP, core));
+        let (aim, limit) = self.leaving(look, lead);
+        if self.host.is_coarse() || aim - now <= nap.cpu {
+            return None;
         }
-        if aim > LONG_GAP && curve.is_unforeseen(now.time) {
-            aim = aim.min(LONG_GAP.max(MAX_GAP_SHARE * now.time));
-        }
-        let (aim, due) = (aim.max(terms.least_gap), due.max(terms.least_gap));
-        let lateness = late_if_due.min(patience);
-        // A look that is too close to sleep for needs no limit.
-        let limit = if aim < nap.cpu { aim } else { late_by(lateness + patience) };
-        let lateness = if terms.least_gap > 0.0 { 0.0 } else { lateness };
-        Look { aim, limit: limit.max(aim), due, lateness }
+        // A short remainder is cheaper to spin through than to take another nap for. In a run, naps
+        // keep clear of their limit, since each that slips past it makes the core drowsy.
+        let count = |nap: SleepCost| match aim - now - 2.0 * nap.cpu {
+            ..=NAP => 1.0,
+            distance => (distance / (NAP - nap.very_late).max(NAP / 2.0)).ceil(),
+        };
+        let stride = ((aim - now) / count(nap)).min(NAP);
+        let stride =
+            if look.miss < NAP { self.within_first_sleep(stride, now, nap) } else { stride };
+        let (length, cost) = sleeps.fit(stride, limit.min(look.poll_by) - now, NAP, core)?;
+        // Before the wait goes cold it is priced on a rested core, as it will be if every wait naps.
+        let rested = sleeps.cost(NAP, Core::default());
+        let drowsy = if core.is_cold() { core.drowsy_naps().min(count(nap)) } else { 0.0 };
+        let total = drowsy * nap.cpu + (count(rested) - drowsy).max(0.0) * rested.cpu;
+        Some((total, Move::Sleep { length, cost, count: count(nap) }))
     }
 
-    /// The cheapest way to sleep towards a look, unless spinning is cheaper still.
-    fn sleep(&self, now: Point, look: Look, lead: f64, pace: Pace) -> Option<Move> {
-        let pays = |fit: &Fit| self.beats_spinning(now, *fit);
-        let near = look.leaving(lead);
-        let (naps, nap) = self.host.naps(near.aim, pace.drowsy);
-        let by_nap = |look: Look| {
-            let aim = look.aim.min(nap.length + nap.cost.late);
-            self.fit(Look { aim, ..look }, nap.length, pace).filter(pays)
-        };
-        if naps == 1.0 && nap.cost.is_short() {
-            let look =
-                if pace.longest > 1.0 { near } else { self.within_first_sleep(near, now, pace) };
-            let fit = by_nap(look)?;
-            return Some(if look.aim == look.due {
-                Move::LastNap { fit, due: now.time + look.due }
-            } else {
-                Move::Sleep { fit, again_until: 0.0 }
-            });
+    /// The cost of sleeping towards a look, with as few polls on the way as are allowed, and the first
+    /// sleep.
+    fn by_long_sleeps(&self, look: &Look, now: f64, core: Core) -> Option<(f64, Move)> {
+        let (sleeps, nap) = (&self.host.sleeps, self.host.sleeps.cost(NAP, Core::DROWSY));
+        let mut after = core;
+        after.slept(look.time() - now, 0.0);
+        // The poll after the sleep runs cold too, and comes before the warm-up.
+        let lead = if after.is_warmed { 0.0 } else { self.lead(after.cooled_by) };
+        let cold_poll = if lead > 0.0 { sleeps.cost(after.cooled_by, core).coldness } else { 0.0 };
+        let (aim, limit) = self.leaving(look, lead + cold_poll);
+        let stride =
+            if core.is_cold() { aim - now } else { self.within_first_sleep(aim - now, now, nap) };
+        let (length, cost) =
+            sleeps.fit(stride, limit.min(look.poll_by) - now, f64::INFINITY, core)?;
+        if length <= NAP && !self.host.is_coarse() {
+            return None;
         }
+        let rest = aim - now - length - cost.late;
+        let arrival = rest.min(nap.cpu + nap.very_late - nap.late);
+        let onward = if rest > NAP { sleeps.cost(rest, core).cpu.max(nap.cpu) } else { 0.0 };
+        let going_cold = if core.is_cold() { 0.0 } else { arrival + self.cost_of_cold(length) };
+        let total = cost.cpu + onward + going_cold + self.terms.poll_price() * look.lateness;
+        Some((total, Move::Sleep { length, cost, count: 1.0 }))
+    }
 
-        let far = look.leaving(self.lead(pace.cold_after(near.aim)));
-        let long = self.fit(self.within_first_sleep(far, now, pace), f64::INFINITY, pace);
-        let is_cheaper = |fit: &Fit| {
-            !nap.cost.is_short()
-                || self.long_sleep_cost(*fit, far, pace) + self.terms.price * look.lateness
-                    < self.napping(near, pace)
-        };
-        if let Some(fit) = long.filter(|fit| !is_nap(fit.length) && is_cheaper(fit) && pays(fit)) {
-            return Some(Move::Sleep { fit, again_until: 0.0 });
-        }
-        // The last nap takes up what the others leave, so it gets a decision of its own.
-        let aim = near.aim / naps;
-        let fit = by_nap(Look { aim, ..near })?;
-        let again_until = if pace.drowsy > 0 { 0.0 } else { now.time + near.aim - 1.5 * aim };
-        Some(Move::Sleep { fit, again_until })
+    /// A look's aim and limit, brought forward to leave time for a warm-up before the work is due.
+    fn leaving(&self, look: &Look, lead: f64) -> (f64, f64) {
+        (look.aim.min(look.due - lead), look.limit.min(look.limit.max(look.due) - lead))
     }
 
     /// The time to leave for a warm-up after a sleep of this length, or zero if none would pay.
     fn lead(&self, slept: f64) -> f64 {
-        if is_nap(slept) || !self.terms.may_warm {
+        if slept <= NAP || !self.terms.may_warm {
             return 0.0;
         }
-        let time = self.host.warm_up_time(slept);
-        let cured = cold_launch(time, false) - cold_launch(time, true);
-        if (1.0 + self.terms.price) * cured > time { time } else { 0.0 }
+        let cured = self.host.cold_launch(slept, false) - self.host.cold_launch(slept, true);
+        let time = self.host.sleeps.warm_up_time(slept);
+        let pays = (1.0 + self.terms.price) * cured > time || !self.host.sleeps.is_known(slept);
+        if pays { time } else { 0.0 }
     }
 
-    /// The same look, brought forward so that the first long sleep keeps to `sleep_fraction`. That is
-    /// waived where the part on either side of it would be too short to pay for a sleep.
-    fn within_first_sleep(&self, look: Look, now: Point, pace: Pace) -> Look {
-        let room = self.terms.first_wake - now.time;
-        let least = 3.0 * self.host.wake_up(pace.drowsy).cpu;
-        let applies = !pace.went_cold() && room.min(look.aim - room) > least;
-        if applies { Look { aim: room, ..look } } else { look }
-    }
-
-    fn fit(&self, look: Look, longest: f64, pace: Pace) -> Option<Fit> {
-        let max = self.terms.max_sleep;
-        self.host.fit(look.aim.min(max), look.limit.min(max), longest, pace.drowsy)
-    }
-
-    /// The cost of a long sleep. If it is the wait's first, that includes arriving from it: the
-    /// rest of the way, the warm-up, and what that leaves cold, which is part of any chill.
-    fn long_sleep_cost(&self, Fit { length, cost }: Fit, look: Look, pace: Pace) -> f64 {
-        if pace.went_cold() {
-            return cost.cpu;
+    /// What it costs that a sleep of this length leaves the core cold: the warm-up if there is one, and
+    /// the caller's slowness, which is both CPU and latency.
+    pub(super) fn cost_of_cold(&self, slept: f64) -> f64 {
+        let (lead, Terms { may_warm, slowdown, price, .. }) = (self.lead(slept), *self.terms);
+        let launch = self.host.cold_launch(slept, lead > 0.0);
+        let own = OWN_COLD * self.host.cold_launch(slept, false);
+        own + match self.terms.relaxed {
+            Some(_) => launch,
+            None if may_warm => lead + (1.0 + price) * slowdown.max(launch),
+            None => (1.0 + price) * slowdown.max(UNSEEN_COLD * launch),
         }
-        let nap = self.host.wake_up(DROWSY_NAPS);
-        let rest = (look.aim - length - cost.late).min(nap.cpu + nap.very_late - nap.late);
-        let (lead, price) = (self.lead(length), self.terms.price);
-        let cold = self.host.measured_cold_launch(length, lead > 0.0);
-        let own = OWN_COLD * self.host.measured_cold_launch(length, false);
-        cost.cpu + rest + lead + own + self.terms.chill.max((1.0 + price) * cold)
     }
 
-    /// The cost of napping instead. Before the wait goes cold it is priced on a rested host, as it
-    /// will be if every wait naps.
-    fn napping(&self, look: Look, pace: Pace) -> f64 {
-        let (naps, nap) = self.host.naps(look.aim, 0);
-        let drowsy = if pace.went_cold() { naps.min(f64::from(pace.drowsy)) } else { 0.0 };
-        drowsy * self.host.wake_up(DROWSY_NAPS).cpu + (naps - drowsy) * nap.cost.cpu
+    /// A stride, cut so that the first sleep keeps to `sleep_fraction`. That is waived where the part on
+    /// either side would be too short to pay for a sleep.
+    fn within_first_sleep(&self, stride: f64, now: f64, nap: SleepCost) -> f64 {
+        let room = self.terms.first_wake - now;
+        if room.min(stride - room) > 3.0 * nap.cpu { room } else { stride }
     }
 
-    pub fn beats_spinning(&self, now: Point, Fit { length, cost }: Fit) -> bool {
-        let wake = self.curve.at(now.time + length + (cost.late + cost.very_late) / 2.0);
-        SLEEP_MARGIN * cost.cpu * now.running + self.terms.price * now.overdue(wake)
-            < wake.area - now.area
+    fn beats_spinning(&self, miss: f64, now: f64, length: f64, cost: SleepCost) -> bool {
+        let asleep = length + (cost.late + cost.very_late) / 2.0;
+        let overdue = self.curve.gap(miss, now + asleep).overdue;
+        cost.cpu + self.terms.poll_price() * overdue < asleep - overdue
     }
 }

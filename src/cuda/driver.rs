@@ -2,107 +2,125 @@
 //!
 //! They are looked up here and not through cudarc, whose bindings panic on a missing symbol, name
 //! some functions differently in each CUDA version, and return an enum for which a newer driver's
-//! code is undefined behaviour. All of them exist from CUDA 11.0 on.
+//! code is undefined behaviour. All but `cuCtxRecordEvent` exist from CUDA 11.0 on.
 //!
 //! Every call relies on one invariant of this module's parent: a [`Handle`] is live when it is
-//! used. It is borrowed from cudarc, vouched for by the maker of a `RawHandle`, or owned by a kit.
+//! used. It is borrowed from cudarc, vouched for by the maker of a `RawHandle`, an argument
+//! of a hooked call that is in progress, or our own.
 
-use std::ffi::{CStr, c_char};
-use std::sync::OnceLock;
-
-use libloading::Library;
+use std::ffi::{CStr, c_char, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::Error;
 
 const NO_DEVICE: u32 = 100;
 const NOT_READY: u32 = 600;
+const NOT_SUPPORTED: u32 = 801;
 /// The legacy stream cannot be used, because a stream that it would wait for is capturing.
 const CAPTURE_IMPLICIT: u32 = 906;
 const CAPTURE_MODE_RELAXED: u32 = 2;
 const STREAM_NON_BLOCKING: u32 = 1;
+const POINTER_MEMORY_TYPE: u32 = 2;
 const POINTER_BUFFER_ID: u32 = 7;
+const POINTER_IS_MANAGED: u32 = 8;
 
-pub(super) const EVENT_TIMED: u32 = 0;
-pub(super) const EVENT_BLOCKING: u32 = 1;
-pub(super) const EVENT_UNTIMED: u32 = 2;
+/// The flags that an event is made with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventKind {
+    Timed = 0,
+    Plain = 2,
+    /// Untimed, and slept on by a synchronize.
+    Blocking = 3,
+}
 
 /// A context, stream or event. It is never dereferenced here, and any thread may use it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
-pub(super) struct Handle(pub usize);
+pub struct Handle(pub usize);
 
 impl Handle {
+    pub const NULL: Self = Self(0);
+    pub const LEGACY: Self = Self(1);
+    pub const PER_THREAD: Self = Self(2);
+
     pub fn new<T>(pointer: *mut T) -> Self {
         Self(pointer.expose_provenance())
     }
+}
+
+/// What kind of memory an address is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    Pageable,
+    /// Pinned or managed.
+    Shared,
+    Device,
 }
 
 /// Declares each function once, and derives from that the table and a safe method. Arguments that
 /// the driver writes to are references.
 macro_rules! functions {
     ($($method:ident = $symbol:literal ($($argument:ident: $type:ty),*);)*) => {
-        pub(super) struct Driver {
-            $($method: unsafe extern "system" fn($($type),*) -> u32,)*
-            _library: Library,
+        pub struct Driver {
+            $($method: Option<unsafe extern "system" fn($($type),*) -> u32>,)*
         }
 
         impl Driver {
-            fn resolve(library: Library) -> Result<Self, String> {
-                Ok(Self {
-                    // SAFETY: the type is that of the function's declaration in `cuda.h`, and the
-                    // pointer does not outlive the library, which is stored beside it.
-                    $($method: *unsafe { library.get($symbol) }
-                        .map_err(|_| format!("the driver lacks {}", $symbol))?,)*
-                    _library: library,
-                })
+            /// A function that is not found fails when it is called.
+            ///
+            /// # Safety
+            /// `find` must give null or the driver's function of that name, which stays loaded.
+            pub unsafe fn new(find: impl Fn(&CStr) -> *mut c_void) -> Self {
+                Self {
+                    // SAFETY: the type is that of the function's declaration in `cuda.h`.
+                    $($method: unsafe {
+                        std::mem::transmute::<*mut c_void, Option<unsafe extern "system" fn($($type),*) -> u32>>(find($symbol))
+                    },)*
+                }
             }
 
             $(fn $method(&self, $($argument: $type),*) -> u32 {
                 // SAFETY: handles are live by the module's invariant, and references are valid.
-                unsafe { (self.$method)($($argument),*) }
+                self.$method.map_or(NOT_SUPPORTED, |function| unsafe { function($($argument),*) })
             })*
         }
     };
 }
 
 functions! {
-    init = "cuInit"(flags: u32);
-    device_get_count = "cuDeviceGetCount"(count: &mut i32);
-    get_error_name = "cuGetErrorName"(code: u32, name: &mut *const c_char);
-    ctx_get_current = "cuCtxGetCurrent"(context: &mut Handle);
-    ctx_push_current = "cuCtxPushCurrent_v2"(context: Handle);
-    ctx_pop_current = "cuCtxPopCurrent_v2"(context: &mut Handle);
-    exchange_capture_mode = "cuThreadExchangeStreamCaptureMode"(mode: &mut u32);
-    stream_create = "cuStreamCreate"(stream: &mut Handle, flags: u32);
-    stream_destroy = "cuStreamDestroy_v2"(stream: Handle);
-    stream_get_ctx = "cuStreamGetCtx"(stream: Handle, context: &mut Handle);
-    stream_is_capturing = "cuStreamIsCapturing"(stream: Handle, status: &mut u32);
-    stream_query = "cuStreamQuery"(stream: Handle);
-    stream_wait_event = "cuStreamWaitEvent"(stream: Handle, event: Handle, flags: u32);
-    event_create = "cuEventCreate"(event: &mut Handle, flags: u32);
-    event_destroy = "cuEventDestroy_v2"(event: Handle);
-    event_record = "cuEventRecord"(event: Handle, stream: Handle);
-    event_query = "cuEventQuery"(event: Handle);
-    event_synchronize = "cuEventSynchronize"(event: Handle);
-    event_elapsed_time = "cuEventElapsedTime"(millis: &mut f32, start: Handle, end: Handle);
-    mem_alloc = "cuMemAlloc_v2"(address: &mut u64, bytes: usize);
-    pointer_get_attribute = "cuPointerGetAttribute"(value: &mut u64, attribute: u32, address: u64);
-    memset_2d = "cuMemsetD2D32Async"(
+    init = c"cuInit"(flags: u32);
+    device_get_count = c"cuDeviceGetCount"(count: &mut i32);
+    get_error_name = c"cuGetErrorName"(code: u32, name: &mut *const c_char);
+    ctx_get_current = c"cuCtxGetCurrent"(context: &mut Handle);
+    ctx_push_current = c"cuCtxPushCurrent_v2"(context: Handle);
+    ctx_pop_current = c"cuCtxPopCurrent_v2"(context: &mut Handle);
+    ctx_record_event = c"cuCtxRecordEvent"(context: Handle, event: Handle);
+    launch_host_func = c"cuLaunchHostFunc"(stream: Handle, function: extern "system" fn(*mut c_void), data: *mut c_void);
+    stream_add_callback = c"cuStreamAddCallback"(
+        stream: Handle, function: extern "system" fn(Handle, u32, *mut c_void), data: *mut c_void, flags: u32);
+    stream_get_flags = c"cuStreamGetFlags"(stream: Handle, flags: &mut u32);
+    pointer_get_attributes = c"cuPointerGetAttributes"(
+        count: u32, attributes: &[u32; 2], values: &mut [&mut u32; 2], address: usize);
+    exchange_capture_mode = c"cuThreadExchangeStreamCaptureMode"(mode: &mut u32);
+    stream_create = c"cuStreamCreate"(stream: &mut Handle, flags: u32);
+    stream_destroy = c"cuStreamDestroy_v2"(stream: Handle);
+    stream_get_ctx = c"cuStreamGetCtx"(stream: Handle, context: &mut Handle);
+    stream_is_capturing = c"cuStreamIsCapturing"(stream: Handle, status: &mut u32);
+    stream_query = c"cuStreamQuery"(stream: Handle);
+    stream_wait_event = c"cuStreamWaitEvent"(stream: Handle, event: Handle, flags: u32);
+    event_create = c"cuEventCreate"(event: &mut Handle, flags: u32);
+    event_destroy = c"cuEventDestroy_v2"(event: Handle);
+    event_record = c"cuEventRecord"(event: Handle, stream: Handle);
+    event_query = c"cuEventQuery"(event: Handle);
+    event_synchronize = c"cuEventSynchronize"(event: Handle);
+    event_elapsed_time = c"cuEventElapsedTime"(millis: &mut f32, start: Handle, end: Handle);
+    mem_alloc = c"cuMemAlloc_v2"(address: &mut u64, bytes: usize);
+    pointer_get_attribute = c"cuPointerGetAttribute"(value: &mut u64, attribute: u32, address: u64);
+    memset_2d = c"cuMemsetD2D32Async"(
         address: u64, pitch: usize, value: u32, width: usize, height: usize, stream: Handle);
 }
 
 impl Driver {
-    pub fn get() -> Result<&'static Self, Error> {
-        static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
-        let driver = DRIVER.get_or_init(|| {
-            let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-            // SAFETY: loading the driver runs only its own initialisers, as in any CUDA program.
-            let library = unsafe { Library::new(name) };
-            Self::resolve(library.map_err(|_| format!("{name} could not be loaded"))?)
-        });
-        driver.as_ref().map_err(|reason| Error::NoDriver(reason.clone()))
-    }
-
     fn check(&self, code: u32) -> Result<(), Error> {
         if code == 0 {
             return Ok(());
@@ -141,7 +159,7 @@ impl Driver {
         self.check(self.exchange_capture_mode(&mut mode))?;
         let mut scope = Scope { driver: self, mode, pushed: false };
         if let Some(context) = context
-            && self.fetch(|current| self.ctx_get_current(current))? != context
+            && self.current_context()? != context
         {
             self.check(self.ctx_push_current(context))?;
             scope.pushed = true;
@@ -149,8 +167,26 @@ impl Driver {
         Ok(scope)
     }
 
+    pub fn current_context(&self) -> Result<Handle, Error> {
+        self.fetch(|context| self.ctx_get_current(context))
+    }
+
+    /// Whether what is submitted to a stream waits for the legacy stream's earlier work.
+    pub fn follows_legacy(&self, stream: Handle) -> Result<bool, Error> {
+        match stream {
+            Handle::NULL | Handle::LEGACY => Ok(false),
+            _ => Ok(self.fetch(|flags| self.stream_get_flags(stream, flags))?
+                & STREAM_NON_BLOCKING
+                == 0),
+        }
+    }
+
     pub fn context_of(&self, stream: Handle) -> Result<Handle, Error> {
         self.fetch(|context| self.stream_get_ctx(stream, context))
+    }
+
+    pub fn is_capturing(&self, stream: Handle) -> Result<bool, Error> {
+        Ok(self.fetch(|status| self.stream_is_capturing(stream, status))? != 0)
     }
 
     pub fn refuse_capture(&self, stream: Handle) -> Result<(), Error> {
@@ -169,12 +205,14 @@ impl Driver {
         self.is_done(self.event_query(event))
     }
 
-    pub fn new_stream(&self) -> Result<Handle, Error> {
-        self.fetch(|stream| self.stream_create(stream, STREAM_NON_BLOCKING))
+    pub fn new_stream(&self, follows_legacy: bool) -> Result<Handle, Error> {
+        self.fetch(|stream| {
+            self.stream_create(stream, if follows_legacy { 0 } else { STREAM_NON_BLOCKING })
+        })
     }
 
-    pub fn new_event(&self, flags: u32) -> Result<Handle, Error> {
-        self.fetch(|event| self.event_create(event, flags))
+    pub fn new_event(&self, kind: EventKind) -> Result<Handle, Error> {
+        self.fetch(|event| self.event_create(event, kind as u32))
     }
 
     /// Neither of the two destructors waits for work, and a failure leaves nothing to be done.
@@ -188,6 +226,38 @@ impl Driver {
 
     pub fn record(&self, event: Handle, stream: Handle) -> Result<(), Error> {
         self.check(self.event_record(event, stream))
+    }
+
+    /// Records an event behind all the work in a context, from CUDA 12.5 on. It destroys any capture.
+    pub fn record_all(&self, event: Handle, context: Handle) -> Result<(), Error> {
+        self.check(self.ctx_record_event(context, event))
+    }
+
+    /// Has a thread of the driver's call a function once a stream gets there. The function must make no
+    /// CUDA call.
+    ///
+    /// Only the older of the two ways also calls it after a fault, and NVIDIA means to remove that one.
+    pub fn call_back<F: FnOnce() + Send + 'static>(
+        &self,
+        stream: Handle,
+        function: F,
+    ) -> Result<(), Error> {
+        extern "system" fn call<F: FnOnce()>(data: *mut c_void) {
+            // SAFETY: the driver passes the box from below, once.
+            let function = unsafe { Box::from_raw(data.cast::<F>()) };
+            let _ = catch_unwind(AssertUnwindSafe(function));
+        }
+        extern "system" fn call_with_status<F: FnOnce()>(_: Handle, _: u32, data: *mut c_void) {
+            call::<F>(data);
+        }
+        let data = Box::into_raw(Box::new(function));
+        // SAFETY: a call that fails has not taken the box.
+        let take_back = |_: &Error| drop(unsafe { Box::from_raw(data) });
+        let code = match self.stream_add_callback(stream, call_with_status::<F>, data.cast(), 0) {
+            NOT_SUPPORTED => self.launch_host_func(stream, call::<F>, data.cast()),
+            code => code,
+        };
+        self.check(code).inspect_err(take_back)
     }
 
     /// Holds a stream's later work back until an event is done.
@@ -207,6 +277,18 @@ impl Driver {
         self.fetch(|address| self.mem_alloc(address, bytes))
     }
 
+    pub fn memory_at(&self, address: usize) -> Result<Memory, Error> {
+        let (mut memory_type, mut is_managed) = (0, 0);
+        let (attributes, values) =
+            (&[POINTER_MEMORY_TYPE, POINTER_IS_MANAGED], &mut [&mut memory_type, &mut is_managed]);
+        self.check(self.pointer_get_attributes(2, attributes, values, address))?;
+        Ok(match (memory_type, is_managed) {
+            (0, _) => Memory::Pageable,
+            (2, 0) => Memory::Device,
+            _ => Memory::Shared,
+        })
+    }
+
     /// The id of the allocation at this address. No two in a process's life have the same.
     pub fn buffer_id(&self, address: u64) -> Result<u64, Error> {
         self.fetch(|id| self.pointer_get_attribute(id, POINTER_BUFFER_ID, address))
@@ -222,7 +304,7 @@ impl Driver {
 }
 
 /// Puts the thread's context and capture mode back when dropped.
-pub(super) struct Scope {
+pub struct Scope {
     driver: &'static Driver,
     mode: u32,
     pushed: bool,

@@ -38,7 +38,7 @@ impl Scratch {
     }
 
     pub fn touch(self, driver: &Driver, stream: Handle) -> Result<(), Error> {
-        // SAFETY: the buffer holds both rows, is never read, and lives as long as the kit's context.
+        // SAFETY: the buffer holds both rows, is never read, and lives as long as its context.
         unsafe { driver.fill(self.address, PITCH, stream) }
     }
 }

@@ -5,22 +5,19 @@
 //! polled since, and none is starved.
 
 mod queue;
-mod watch;
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
 
-use crate::clock::micros;
-use crate::completion::sealed::Backends;
-use crate::control::Rest;
-use crate::held::Held;
-use crate::limits::Limits;
-use crate::memory::Memory;
-use crate::wait_loop::Thread;
+use crate::pending::{Call, Pending, Runner};
+use crate::wait::{KeyRef, Start};
+use crate::waitable::{Backends, Held};
 use crate::{Error, Key, Waitable, Waiter};
 use queue::Queue;
-use watch::Watch;
+
+/// Work that ends while the caller is away for longer than this is not counted late for that time.
+const ABSENCE: f64 = 200.0;
 
 /// Waits for the first, or for all, of many streams or events, on any contexts and devices.
 ///
@@ -52,6 +49,9 @@ pub struct Set<'a, T> {
     /// Members that have ended, and have not been returned yet.
     finished: VecDeque<Finished<T>>,
     timeout: Option<Duration>,
+    /// When the caller last left a call, and when it last came back after a long time.
+    left: f64,
+    back: f64,
     waiter: Waiter,
 }
 
@@ -69,19 +69,38 @@ pub struct Finished<T> {
 struct Member<'a, T> {
     owner: T,
     work: Held<'a>,
-    watch: Watch,
+    key: KeyRef,
+    /// Absent if the work was done when it was inserted.
+    pending: Option<Box<Pending>>,
 }
 
 impl<T> Member<'_, T> {
-    /// Ends its wait, and returns its owner.
+    /// Gives it a turn, which is a poll alone if it `is_hurried`. Returns when it next needs one, or
+    /// `None` if the work is done.
+    fn turn(
+        &mut self,
+        call: &mut Call<'_>,
+        backends: &mut Backends,
+        is_hurried: bool,
+    ) -> Result<Option<f64>, Error> {
+        let Some(pending) = &mut self.pending else { return Ok(None) };
+        let step = if is_hurried { pending.hurry(call) } else { pending.next(call) };
+        let is_done = self.work.lend(backends, |work| pending.take(step, work, call))?;
+        Ok((!is_done).then(|| pending.due()))
+    }
+
+    /// Ends its wait, which was one of so many, and returns its owner.
     fn end(
         mut self,
-        now: f64,
+        members: usize,
         error: Option<&Error>,
-        memory: &mut Memory,
+        runner: &mut Runner,
         backends: &mut Backends,
     ) -> T {
-        self.watch.end(now, memory, error);
+        if let Some(pending) = &mut self.pending {
+            pending.end(runner, members, error);
+        }
+        runner.engine.release(self.key);
         self.work.release(backends, false);
         self.owner
     }
@@ -96,6 +115,8 @@ impl<'a, T> Set<'a, T> {
             queue: Queue::default(),
             finished: VecDeque::new(),
             timeout: None,
+            left: 0.0,
+            back: 0.0,
             waiter,
         }
     }
@@ -153,10 +174,11 @@ impl<'a, T> Set<'a, T> {
                 self.members[index].as_ref().is_some_and(|member| is_given_up(&member.owner))
             })
             .collect();
-        let Waiter { clock, memory, backends, .. } = &mut self.waiter;
+        let Waiter { runner, backends, .. } = &mut self.waiter;
         let members = picked.iter().filter_map(|&index| self.members[index].take());
-        let (now, error) = (micros(clock.now()), Some(&Error::Cancelled));
-        let owners = members.map(|member| member.end(now, error, memory, backends)).collect();
+        let owners = members
+            .map(|member| member.end(1, Some(&Error::Cancelled), runner, backends))
+            .collect();
         self.vacant.extend(picked);
         self.queue.retain(|index| self.members[index].is_some());
         owners
@@ -169,58 +191,88 @@ impl<'a, T> Set<'a, T> {
         &self.waiter
     }
 
+    /// Gives back the waiter. The members are dropped, and their work goes on.
+    pub fn into_waiter(mut self) -> Waiter {
+        self.give_up(|_| true);
+        self.waiter
+    }
+
     fn add(&mut self, work: impl Waitable + Send + 'a, owner: T, key: Option<Key<'_>>) {
-        let launched = micros(self.waiter.mark().0);
-        let work = match work.hold(&mut self.waiter.backends) {
-            Ok(work) => work,
+        let now = self.enter();
+        let begun = self.waiter.hold(work, key, false).and_then(|(mut work, key)| {
+            let Waiter { runner, backends, .. } = &mut self.waiter;
+            let mut call = Call::new(runner, None, now);
+            let pending =
+                work.lend(backends, |work| call.begin(work, Start::new(key, now), now))?;
+            Ok((work, key, pending.map(Box::new)))
+        });
+        let (work, key, pending) = match begun {
+            Ok(begun) => begun,
             Err(error) => return self.finished.push_back(Finished { owner, result: Err(error) }),
         };
-        let key = self.waiter.memory.hold(key.unwrap_or_else(|| work.key()));
+        self.waiter.runner.engine.hold(key);
         let index = self.vacant.pop().unwrap_or_else(|| {
             self.members.push(None);
             self.members.len() - 1
         });
-        let watch = Watch::new(key, launched);
-        self.members[index] = Some(Member { owner, work, watch });
-        self.queue.push(launched, index);
+        self.queue.push(pending.as_deref().map_or(now, Pending::due), index);
+        self.members[index] = Some(Member { owner, work, key, pending });
+        self.left = now;
+    }
+
+    fn enter(&mut self) -> f64 {
+        let now = self.waiter.runner.enter();
+        if now - self.left > ABSENCE {
+            self.back = now;
+        }
+        now
     }
 
     /// Gives the members their turns until this many have ended, or none is left.
     fn wait_until(&mut self, count: usize) -> Result<(), Error> {
-        let Waiter { clock, canceller, memory, backends, .. } = &mut self.waiter;
-        let now = micros(clock.now());
-        memory.caller_returned(now);
-        let limits = Limits::new(canceller, self.timeout, now);
-        let (mut thread, mut rest) = (Thread::new(clock.as_mut(), limits, now), Rest::default());
-        // After a timeout each member gets a last poll, so that all really are still running.
-        let mut last_polls: Option<(usize, Error)> = None;
-        while self.finished.len() < count && !self.queue.is_empty() {
-            last_polls = match last_polls {
-                Some((0, error)) => return Err(error),
-                Some((left, error)) => Some((left - 1, error)),
-                None => match thread.check() {
-                    Ok(()) => None,
+        let now = self.enter();
+        let result = self.take_turns(count, now);
+        self.left = self.waiter.runner.now();
+        result
+    }
+
+    fn take_turns(&mut self, count: usize, now: f64) -> Result<(), Error> {
+        let Self { members, queue, waiter: Waiter { runner, backends, .. }, .. } = self;
+        let mut call = Call::new(runner, self.timeout, now);
+        call.entered = self.back;
+        let mut timed_out = None;
+        while self.finished.len() < count && !queue.is_empty() {
+            if !queue.is_hurried() {
+                timed_out.take().map_or(Ok(()), Err)?;
+                match call.check() {
+                    // Each member gets a last poll, so that all really are still running.
                     Err(error @ Error::TimedOut { .. }) => {
-                        Some((self.queue.make_all_due() - 1, error))
+                        timed_out = Some(error);
+                        queue.hurry(|_| true);
                     }
-                    Err(error) => return Err(error),
-                },
-            };
-            let Some((due, index)) = self.queue.first() else { break };
-            // A sleep to the next tick may pass the turns of many. Only then are all looked at.
-            let others = self.members.iter().flatten().take_while(|_| memory.has_coarse_timer());
-            let wake_by = others.map(|member| member.watch.wake_by()).fold(f64::INFINITY, f64::min);
-            let Some(Member { work, watch, .. }) = &mut self.members[index] else { break };
-            let next = work.lend(backends, |work| {
-                watch.turn(due, wake_by, work, &mut thread, &mut rest, memory)
-            });
-            self.queue.pop();
+                    result => result?,
+                }
+            }
+            if call.runner.bell.take_ring() {
+                let pending = |index: usize| members[index].as_ref()?.pending.as_deref();
+                queue.hurry(|index| pending(index).is_some_and(Pending::has_rung));
+            }
+            let (running, is_hurried) = (queue.len(), queue.is_hurried());
+            let Some(index) = queue.first() else { break };
+            let Some(member) = &mut members[index] else { break };
+            call.has_company = running > 1;
+            let next = member.turn(&mut call, backends, is_hurried);
+            queue.pop();
             if let Ok(Some(due)) = next {
-                self.queue.push(due, index);
-            } else if let Some(member) = self.members[index].take() {
-                let owner = member.end(thread.polled, next.as_ref().err(), memory, backends);
+                queue.push(due, index);
+            } else if let Some(member) = members[index].take() {
+                let owner = member.end(running, next.as_ref().err(), call.runner, backends);
                 self.vacant.push(index);
                 self.finished.push_back(Finished { owner, result: next.map(drop) });
+            }
+            // A sleep to the next tick is a chance to look at all, which then share the next.
+            if std::mem::take(&mut call.has_slept) && call.runner.engine.has_coarse_timer() {
+                queue.hurry(|other| other != index);
             }
         }
         Ok(())

@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Place {
+    /// Zero for a member that is to be polled at once.
     due_nanos: u64,
     arrival: u64,
     member: usize,
@@ -24,15 +25,23 @@ impl Queue {
     pub fn push(&mut self, due: f64, member: usize) {
         self.arrivals += 1;
         self.places.push(Reverse(Place {
-            due_nanos: (due * 1e3) as u64,
+            due_nanos: ((due * 1e3) as u64).max(1),
             arrival: self.arrivals,
             member,
         }));
     }
 
-    /// When the first member is due, and its index.
-    pub fn first(&self) -> Option<(f64, usize)> {
-        self.places.peek().map(|Reverse(place)| (place.due_nanos as f64 * 1e-3, place.member))
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn first(&self) -> Option<usize> {
+        self.places.peek().map(|Reverse(place)| place.member)
+    }
+
+    /// Whether the first member is to be polled at once.
+    pub fn is_hurried(&self) -> bool {
+        self.places.peek().is_some_and(|Reverse(place)| place.due_nanos == 0)
     }
 
     pub fn pop(&mut self) {
@@ -43,11 +52,11 @@ impl Queue {
         self.places.retain(|Reverse(place)| keep(place.member));
     }
 
-    /// Makes every member overdue, and returns their number.
-    pub fn make_all_due(&mut self) -> usize {
+    /// Puts some members first, to be polled at once.
+    pub fn hurry(&mut self, is_picked: impl Fn(usize) -> bool) {
         let mut places = std::mem::take(&mut self.places).into_vec();
-        places.iter_mut().for_each(|Reverse(place)| place.due_nanos = 0);
+        let picked = places.iter_mut().filter(|Reverse(place)| is_picked(place.member));
+        picked.for_each(|Reverse(place)| place.due_nanos = 0);
         self.places = places.into();
-        self.places.len()
     }
 }

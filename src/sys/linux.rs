@@ -32,6 +32,16 @@ pub(crate) fn wake(word: &AtomicU32) {
     futex(word, libc::FUTEX_WAKE, i32::MAX, None);
 }
 
+pub(crate) use wake as ring;
+
+/// A kernel without high-resolution timers gives its tick as the clock's resolution.
+pub(crate) fn timer_tick() -> Duration {
+    let mut time = timespec(Duration::ZERO);
+    // SAFETY: the call writes one `timespec`, and `time` is one.
+    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC, &mut time) };
+    Duration::from_micros(time.tv_nsec as u64 / 1000)
+}
+
 pub(crate) fn thread_cpu_time() -> Option<Duration> {
     let mut time = timespec(Duration::ZERO);
     // SAFETY: the call writes one `timespec`, and `time` is one.

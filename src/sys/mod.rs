@@ -4,39 +4,33 @@
 //!   of `word` becoming non-zero;
 //! - `Sleeper::rest()`, which puts back any setting of the thread's that sleeping changed;
 //! - `wake(word)`, to be called after setting the word, and safe in a signal handler;
+//! - `ring(word)`, the same from ordinary code, which ends the sleep at once;
+//! - `timer_tick()`, or zero if the timer is fine or its tick is not known;
 //! - `thread_cpu_time()`, or `None` where it cannot be read to the microsecond;
 //! - `thread_preemptions()`, or `None` where they are not counted;
-//! - with the `tokio` feature, `Alarm::sleep(length)`, a future that is never early, and
-//!   `Alarm::most_late(length)`.
+//! - with the `tokio` feature, `TaskTimer::sleep(length)`, a future that is never early, and
+//!   `TaskTimer::most_late(length)`.
 
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(all(feature = "tokio", target_os = "linux"))]
-mod linux_alarm;
+mod linux_timer;
 #[cfg(any(test, not(target_os = "linux")))]
 mod portable;
 #[cfg(all(feature = "tokio", any(test, not(target_os = "linux"))))]
-mod portable_alarm;
+mod portable_timer;
+#[cfg(feature = "tokio")]
+mod runtime;
 
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{Sleeper, thread_cpu_time, thread_preemptions, wake};
+pub(crate) use linux::{Sleeper, ring, thread_cpu_time, thread_preemptions, timer_tick, wake};
 #[cfg(not(target_os = "linux"))]
-pub(crate) use portable::{Sleeper, thread_cpu_time, thread_preemptions, wake};
+pub(crate) use portable::{Sleeper, ring, thread_cpu_time, thread_preemptions, timer_tick, wake};
 
 #[cfg(all(feature = "tokio", target_os = "linux"))]
-pub(crate) use linux_alarm::Alarm;
+pub(crate) use linux_timer::TaskTimer;
 #[cfg(all(feature = "tokio", not(target_os = "linux")))]
-pub(crate) use portable_alarm::Alarm;
-
-/// Makes something that needs one of the current tokio runtime's drivers. tokio panics if that is
-/// switched off, and cannot be asked beforehand.
-#[cfg(feature = "tokio")]
-fn in_runtime<T>(make: impl FnOnce() -> T) -> std::io::Result<T> {
-    use std::io::Error;
-    tokio::runtime::Handle::try_current().map_err(Error::other)?;
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(make))
-        .map_err(|_| Error::other("the tokio runtime was built without `enable_all`"))
-}
+pub(crate) use portable_timer::TaskTimer;
 
 #[cfg(test)]
 mod tests {
@@ -79,8 +73,9 @@ mod tests {
 
     #[cfg(feature = "tokio")]
     #[tokio::test]
-    async fn neither_alarm_is_early_even_after_a_sleep_was_dropped() {
-        let (mut native, mut portable) = (super::Alarm::default(), super::portable_alarm::Alarm {});
+    async fn neither_timer_is_early_even_after_a_sleep_was_dropped() {
+        let (mut native, mut portable) =
+            (super::TaskTimer::default(), super::portable_timer::TaskTimer {});
         let _ = tokio::time::timeout(Duration::ZERO, native.sleep(Duration::from_millis(3))).await;
         tokio::time::sleep(Duration::from_millis(5)).await;
         let start = Instant::now();
@@ -93,9 +88,11 @@ mod tests {
 
     #[test]
     fn the_portable_sleep_lasts_its_length_unless_woken() {
-        use super::portable::{Sleeper, thread_cpu_time, wake};
+        use super::portable::{Sleeper, ring, thread_cpu_time, wake};
         let mut sleeper = Sleeper::default();
-        keeps_the_contract(|length, word| sleeper.sleep(length, word), wake, thread_cpu_time);
+        for wake in [wake, ring] {
+            keeps_the_contract(|length, word| sleeper.sleep(length, word), wake, thread_cpu_time);
+        }
         sleeper.rest();
     }
 }

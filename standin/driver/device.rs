@@ -1,6 +1,6 @@
 //! The stand-in's state: a context for each of its devices, streams whose work takes real time, and the driver's rules of capture.
 //!
-//! Nothing runs in the background. Each call first brings the streams up to the present.
+//! Only host functions run in the background. Each call first brings the streams up to the present.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
@@ -20,6 +20,7 @@ pub const CAPTURE_UNSUPPORTED: u32 = 900;
 pub const CAPTURE_INVALIDATED: u32 = 901;
 
 const MODE_GLOBAL: u32 = 0;
+const MODE_RELAXED: u32 = 2;
 const LEGACY: usize = 1;
 pub const PER_THREAD: usize = 2;
 
@@ -132,6 +133,21 @@ pub fn wait_for_stream(stream: usize) -> Status {
     })
 }
 
+/// Calls a function on another thread once a stream has got this far, unless a fault comes first.
+pub fn call_back(stream: usize, function: impl FnOnce() + Send + 'static) -> Status {
+    let mut now = device();
+    let (context, event) = (now.stream(stream)?.context, now.new_handle());
+    now.events.insert(event, Event { context, ..Event::default() });
+    now.record(event, stream)?;
+    std::thread::spawn(move || {
+        CAPTURE_MODE.set(MODE_RELAXED);
+        let status = wait_for_event(event);
+        device().events.remove(&event);
+        status.map(|()| function())
+    });
+    Ok(())
+}
+
 /// Waits for the recording that an event has now.
 pub fn wait_for_event(event: usize) -> Status {
     let serial = device().events.get(&event).ok_or(INVALID_HANDLE)?.serial;
@@ -182,7 +198,11 @@ impl Device {
                             event.time = (event.pending == 0).then_some(end);
                         }
                     }
-                    Op::Follow { stream, count } if finished[stream] < *count => break,
+                    Op::Follow { stream, count }
+                        if finished.get(stream).is_some_and(|finished| finished < count) =>
+                    {
+                        break;
+                    }
                     Op::Follow { .. } => end = now,
                     Op::Await { event, serial } => {
                         match self.events.get(event).filter(|event| event.serial == *serial) {

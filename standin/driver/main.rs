@@ -149,6 +149,9 @@ export! {
         let serial = device.events.get(&event).ok_or(device::INVALID_HANDLE)?.serial;
         device.submit(stream, Op::Await { event, serial })
     }
+    fn cuLaunchHostFunc(stream: usize, function: extern "C" fn(usize), data: usize) {
+        device::call_back(stream, move || function(data))
+    }
     fn cuStreamIsCapturing(stream: usize, status: &mut u32) {
         give(status, device().stream(stream)?.capture.map_or(0, |valid| if valid { 1 } else { 2 }))
     }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::form::Form;
 use crate::measure::cost;
 
-/// Means over the seeds, in microseconds an iteration. Latency is relative to spinning in the same form.
+/// Means over the seeds, in microseconds an iteration. Latency is relative to uncontended spinning in the
+/// same form.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cell {
     /// The host's name.
@@ -29,6 +30,9 @@ pub struct Cell {
     pub block_worst_wait: f64,
     /// Blocking's CPU time.
     pub block_cpu: f64,
+    /// What spinning itself loses to the host's other threads.
+    #[serde(default)]
+    pub host_delay: f64,
     /// The mean latency by the waiter's own statistics, over all waits.
     pub estimate: f64,
     /// The waiter's own upper bound on that mean.

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A way of using gpunap. Spinning and blocking are run in the same form.
+/// A way of using gpunap. Spinning and blocking are run in the same form. A thread that must stay
+/// free for other things cannot block, so there the rival is woken by a host function.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
 )]
@@ -15,9 +16,9 @@ pub enum Form {
     Waiter,
     /// Two launches in flight, against a ring of events
     Pipeline,
-    /// Four streams, each with a quarter of the workload, against a thread for each
+    /// Four streams, each with a quarter of the workload, against a host function and a thread for each
     Set,
-    /// One launch at a time, awaited
+    /// One launch at a time, awaited, against a host function that wakes the task
     Future,
 }
 

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use gpunap::Error;
+use gpunap_sim::internals::uncontended;
 use gpunap_sim::{Host, Sim};
 
 use super::cell::Cell;
@@ -51,18 +52,10 @@ impl Grid {
         for seed in 1..=self.seeds {
             let rows = &case.workload(seed).rows()[..waits];
             let sim = || Sim::with_host(host.clone(), seed);
-            let spin_and_block = |form| -> Result<_, Error> {
-                Ok((
-                    replay::driver(form, &sim(), rows, false)?,
-                    replay::driver(form, &sim(), rows, true)?,
-                ))
-            };
-            let in_turn = spin_and_block(Form::Waiter)?;
             for cell in &mut cells {
-                let (spin, block) = match cell.form {
-                    Form::Waiter | Form::Future => in_turn,
-                    form => spin_and_block(form)?,
-                };
+                let alone = Sim::with_host(uncontended(host), seed);
+                let spin = replay::driver(cell.form, &alone, rows, false)?;
+                let block = replay::driver(cell.form, &sim(), rows, true)?;
                 let (own, claims) = replay::gpunap(cell.form, &sim(), rows)?;
                 let zero = each_wait * spin.overhead;
                 cell.latency += share * (own.overhead - spin.overhead);
@@ -71,6 +64,8 @@ impl Grid {
                 cell.block_latency += share * (block.overhead - spin.overhead);
                 cell.block_worst_wait += each_seed * (block.worst - zero);
                 cell.block_cpu += share * block.cpu;
+                cell.host_delay += share
+                    * (replay::driver(cell.form, &sim(), rows, false)?.overhead - spin.overhead);
                 cell.estimate += share * claims.estimate;
                 cell.bound += share * claims.bound;
                 cell.blocked_share += share * claims.blocked;

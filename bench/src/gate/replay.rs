@@ -5,8 +5,8 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use gpunap::{Error, Pipeline, Set, Summary, WaitOptions, Waiter};
-use gpunap_sim::internals::{another_thread, micros, synchronize_event};
+use gpunap::{Error, Pipeline, Set, WaitOptions, Waiter};
+use gpunap_sim::internals::{another_thread, micros, synchronize_event, wait_for_alarm};
 use gpunap_sim::{Sim, Stream};
 use gpunap_trace::Row;
 
@@ -31,11 +31,6 @@ pub(super) struct Claims {
     pub blocked: f64,
 }
 
-/// The waiter's upper bound on its mean latency.
-fn latency_bound(summary: &Summary) -> Duration {
-    summary.latency().quantile(1.0)
-}
-
 impl Claims {
     fn of(waiter: &Waiter) -> Self {
         let stats = waiter.stats();
@@ -43,7 +38,7 @@ impl Claims {
         let waited = total.waits().saturating_sub(total.already_done()) as f64;
         Self {
             estimate: micros(total.latency().mean()) * waited,
-            bound: micros(latency_bound(total)) * waited,
+            bound: micros(total.latency_bound()) * waited,
             blocked: total.blocked() as f64,
         }
     }
@@ -80,10 +75,15 @@ pub(super) fn gpunap(form: Form, sim: &Sim, rows: &[Row]) -> Result<(Spent, Clai
 
 /// Runs the driver's own wait, blocking or else spinning, in this form.
 pub(super) fn driver(form: Form, sim: &Sim, rows: &[Row], blocks: bool) -> Result<Spent, Error> {
-    let wait = |stream: &Stream, _| if blocks { stream.block() } else { stream.synchronize() };
+    let wait = |stream: &Stream, _| match (blocks, form) {
+        (false, _) => stream.synchronize(),
+        (true, Form::Waiter | Form::Pipeline) => stream.block(),
+        (true, Form::Set | Form::Future) => wait_for_alarm(stream),
+    };
     match form {
         Form::Waiter | Form::Future => in_turn(sim, rows, wait),
         Form::Pipeline => ring(sim, rows, blocks),
+        Form::Set if !blocks => spin_on_all(sim, rows),
         Form::Set => (0..STREAMS).try_fold(Spent::default(), |all, index| {
             let one = in_turn(&another_thread(sim, index), part(rows, index), wait)?;
             Ok(Spent {
@@ -174,6 +174,31 @@ fn ring(sim: &Sim, rows: &[Row], blocks: bool) -> Result<Spent, Error> {
 /// The rows of one stream of a set.
 fn part(rows: &[Row], stream: usize) -> &[Row] {
     &rows[rows.len() * stream / STREAMS..rows.len() * (stream + 1) / STREAMS]
+}
+
+/// One thread that spins on whichever stream ends next.
+fn spin_on_all(sim: &Sim, rows: &[Row]) -> Result<Spent, Error> {
+    let streams: [Stream; STREAMS] = std::array::from_fn(|_| sim.stream());
+    let start = |stream: usize, index: usize| {
+        launch(&streams[stream], part(rows, stream).get(index));
+        // Where launches are batched, this sends them.
+        let since = sim.now();
+        streams[stream].query().map(|_| (index, since))
+    };
+    let mut places = (0..STREAMS).map(|stream| start(stream, 0)).collect::<Result<Vec<_>, _>>()?;
+    let mut spent = Spent::default();
+    loop {
+        let running = places.iter().enumerate().filter_map(|(stream, &(index, since))| {
+            part(rows, stream).get(index).map(|&row| (since + row.run_time(), stream, row))
+        });
+        let Some((_, stream, row)) = running.min_by_key(|next| next.0) else {
+            return Ok(spent.with_cpu_of(sim));
+        };
+        streams[stream].synchronize()?;
+        let (index, mut since) = places[stream];
+        places[stream] = start(stream, index + 1)?;
+        spent.lap(sim, &mut since, row);
+    }
 }
 
 fn set(sim: &Sim, rows: &[Row], waiter: Waiter) -> Result<(Spent, Claims), Error> {

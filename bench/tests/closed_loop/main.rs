@@ -4,6 +4,7 @@ mod future;
 mod hosts;
 mod interruption;
 mod pipeline;
+mod promise;
 mod properties;
 mod schedule;
 mod set;
@@ -61,7 +62,7 @@ fn bench_with<const N: usize>(
     strategies.map(|strategy| rows.iter().find(|row| row.strategy == strategy).unwrap().clone())
 }
 
-/// Each sleep's requested length, and the time at which it ended.
+/// The requested length of each sleep that only its timer could end, and the time at which it ended.
 type Sleeps = Arc<Mutex<Vec<(Duration, Duration)>>>;
 
 struct Recorder<C>(C, Sleeps);
@@ -78,11 +79,17 @@ impl<C: Clock> Clock for Recorder<C> {
 
     fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
         self.0.sleep(length, canceller);
-        self.1.lock().unwrap().push((length, self.0.now()));
+        if canceller.is_none() {
+            self.1.lock().unwrap().push((length, self.0.now()));
+        }
     }
 
     fn spin(&mut self, remaining: Duration) {
         self.0.spin(remaining);
+    }
+
+    fn tick(&self) -> Duration {
+        self.0.tick()
     }
 
     fn cpu_time(&self) -> Option<Duration> {

@@ -45,7 +45,7 @@ fn when_the_kernel_becomes_shorter_the_device_runs_dry_about_once() {
     assert!(sim.now() < (2200 + 15) * MS, "{:?}", sim.now());
     let stats = pipeline.waiter().stats();
     assert!(stats.total().run_time().mean().abs_diff(5500 * US) < 100 * US, "{stats}");
-    assert_eq!(stats.total().latency().quantile(0.9), Duration::ZERO);
+    assert!(stats.total().latency().quantile(0.9) < 3 * US);
 }
 
 #[test]

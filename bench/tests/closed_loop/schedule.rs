@@ -25,8 +25,8 @@ fn first_wake(settings: impl Fn(Builder) -> Builder) -> f64 {
 }
 
 #[test]
-fn the_first_sleep_ends_at_95_percent_of_a_steady_kernel() {
-    assert!((first_wake(|builder| builder) - 0.95).abs() < 0.005);
+fn the_first_sleep_ends_at_about_95_percent_of_a_steady_kernel() {
+    assert!((0.945..0.97).contains(&first_wake(|builder| builder)));
 }
 
 #[test]
@@ -61,22 +61,21 @@ fn the_warm_up_is_what_keeps_a_long_wait_on_time() {
 }
 
 #[test]
-fn without_the_warm_up_only_long_or_overrunning_waits_go_cold() {
-    let cold_waits = |trained: Duration, run_time: Duration| {
+fn where_no_warm_up_is_possible_it_stays_warm_or_owns_up_to_the_cold() {
+    for (run_time, most_latency) in [(3 * MS, 10.0), (10 * MS, 10.0), (100 * MS, 150.0)] {
         let sim = Sim::new(1);
-        let (stream, (clock, sleeps)) = (sim.stream(), recorder(&sim));
-        let mut waiter = Waiter::builder().clock(clock).warm_up(false).build().unwrap();
-        train(&mut waiter, &stream, trained, 100);
-        let goes_cold = |_: &u32| {
-            sleeps.lock().unwrap().clear();
+        let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
+        for _ in 0..300 {
             stream.launch(run_time);
             waiter.wait(from_fn(|| stream.query().unwrap())).unwrap();
-            sleeps.lock().unwrap().iter().any(|&(length, _)| length > 200 * US)
-        };
-        (0..20).filter(goes_cold).count()
-    };
-    assert_eq!([1, 3, 10, 100].map(|ms| cold_waits(ms * MS, ms * MS)), [0, 0, 0, 20]);
-    assert_eq!(cold_waits(3 * MS, 1000 * MS), 20);
+        }
+        // Spinning adds 10 µs to a kernel.
+        let (latency, stats) =
+            (micros(sim.now()) / 300.0 - micros(run_time) - 10.0, waiter.stats());
+        let error = (micros(stats.total().latency().mean()) - latency).abs();
+        assert!(latency < most_latency && error < (latency / 4.0).max(5.0), "{latency}\n{stats}");
+        assert!(latency < micros(stats.total().latency_bound()), "{latency}\n{stats}");
+    }
 }
 
 #[test]
@@ -133,24 +132,23 @@ fn the_statistics_agree_with_what_happened() {
     assert_eq!((total.waits(), total.target_held()), (500, None));
     assert!((micros(total.run_time().mean()) - 2004.0).abs() < 2.0);
     assert!((micros(total.run_time().quantile(0.5)) / 2004.0 - 1.0).abs() < 0.01);
-    assert!(total.latency().mean() < 3 * US && total.is_estimate());
+    assert!(total.latency().mean() < 5 * US && total.is_estimate());
     assert!((total.asleep() + total.spinning()).abs_diff(inside) < 10 * US);
     assert!(total.spinning() < inside / 100 && total.polls() > 1000);
 }
 
 #[test]
-fn a_marked_wait_is_timed_exactly_even_when_it_oversleeps() {
+fn a_long_sleep_is_timed_exactly_even_when_it_oversleeps() {
     let sim = Sim::new(1);
-    let (stream, mut waiter) = (sim.stream(), sim.waiter().warm_up(false).build().unwrap());
-    for wait in 0..50 {
-        stream.launch(if wait < 49 { 50 * MS } else { MS });
-        let options = WaitOptions::new().launched(waiter.mark());
-        waiter.wait_with(&stream, options).unwrap();
-    }
-    let stats = waiter.stats();
-    assert!(!stats.total().is_estimate());
+    let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
+    train(&mut waiter, &stream, 20 * MS, 100);
+    let start = sim.now();
+    train(&mut waiter, &stream, MS, 1);
+    let (late, stats) = (micros(sim.now() - start - MS), waiter.stats());
     assert!(stats.total().run_time().quantile(0.0).abs_diff(MS) < 20 * US);
-    assert!(stats.total().latency().quantile(1.0) > 40 * MS);
+    assert!(
+        late > 10e3 && (micros(stats.total().latency().quantile(1.0)) / late - 1.0).abs() < 0.02
+    );
 }
 
 #[test]

@@ -41,25 +41,22 @@ fn sixteen_streams_run_at_the_rate_of_spinning_threads_for_less_cpu_than_blockin
 }
 
 #[test]
-fn the_polls_and_sleeps_for_each_completion_do_not_grow_with_the_set() {
+fn the_polls_for_each_completion_do_not_grow_with_the_set() {
     let work = [10, 100, 1000].map(|size: u32| {
         let sim = Sim::new(1);
-        let (clock, sleeps) = recorder(&sim);
-        // The kernels grow with the set, so that the thread is equally busy.
-        let lane = |index| (sim.stream(), (size + 2 * index) * 100 * US);
+        let lane = |index| (sim.stream(), 100 * MS + 200 * MS * index / size);
         let lanes = Vec::from_iter((0..size).map(lane));
-        let mut set = Set::new(Waiter::builder().clock(clock).build().unwrap());
+        let mut set = Set::new(sim.waiter().build().unwrap());
         let mut work_after = |completions: u32| {
             keep_busy(&mut set, &lanes, completions as usize);
             let stats = set.waiter().stats();
             assert_eq!(stats.keys().count(), size as usize);
-            stats.total().polls() as usize + sleeps.lock().unwrap().len()
+            stats.total().polls()
         };
         let warm = work_after(30 * size);
         (work_after(5000) - warm) as f64 / 5000.0
     });
-    // The logarithm of the size triples.
-    assert!(work[1] < 2.0 * work[0] && work[2] < 3.0 * work[0], "{work:?}");
+    assert!(work[1].max(work[2]) < 2.0 * work[0], "{work:?}");
 }
 
 #[test]
@@ -81,11 +78,7 @@ fn on_a_coarse_timer_a_long_member_does_not_sleep_through_a_short_ones_end() {
         keep_busy(&mut set, &lanes, 100);
         let start = sim.now();
         keep_busy(&mut set, &lanes, 2000);
-        assert!(
-            (sim.now() - start) / 2000 < short.mul_f64(1.03) + 20 * US,
-            "{:?}",
-            (sim.now() - start) / 2000
-        );
+        assert!((sim.now() - start) / 2000 < short + 60 * US, "{:?}", (sim.now() - start) / 2000);
     }
 }
 

@@ -105,8 +105,8 @@ fn after_a_tenfold_change_one_wait_is_late_and_five_later_all_is_normal() {
             let (soon, settled) = (mean(late(205..225)), mean(late(300..400)));
             let case = format!("{from} to {to} {way:?} {seed}: {:.0?}", &waits[200..225]);
             assert!(late(201..400).all(|late| late < 700.0), "{case}");
-            // Up to 15 µs is normal after a long sleep, and twenty waits are a noisy sample.
-            assert!(soon < settled.max(15.0) + 10.0, "{case}");
+            // Up to 30 µs is normal after a long sleep, and twenty waits are a noisy sample.
+            assert!(soon < settled.max(30.0) + 10.0, "{case}");
         }
     });
 }

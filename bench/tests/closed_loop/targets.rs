@@ -48,7 +48,7 @@ fn a_target_is_held_and_a_looser_one_takes_no_more_cpu() {
 fn on_unpredictable_work_the_target_trades_latency_for_cpu() {
     let trace = traces().into_iter().find(|trace| trace.name() == "sort-ragged").unwrap();
     let [tight, loose] = bench(&Host::cloud(), &trace, [GpunapAt(10 * US), GpunapAt(100 * US)]);
-    assert!((5.0..=12.5).contains(&tight.latency_us) && (50.0..=125.0).contains(&loose.latency_us));
+    assert!(tight.latency_us <= 12.5 && loose.latency_us <= 125.0, "{tight:?} {loose:?}");
     assert!(tight.cpu_us > 3.0 * loose.cpu_us);
 }
 

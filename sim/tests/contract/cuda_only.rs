@@ -220,6 +220,45 @@ fn a_stream_that_is_never_idle_does_not_hold_a_wait() {
 }
 
 #[test]
+fn a_blocking_stream_is_not_tied_to_later_work_on_the_legacy_stream() {
+    in_own_process(|| {
+        let context = CudaContext::new(0).unwrap();
+        let (legacy, device) =
+            (Cuda::on(context.default_stream()), Cuda::on(context.per_thread_stream()));
+        let blocking = result::stream::create(result::stream::StreamKind::Default).unwrap();
+        // SAFETY: the stream is never destroyed, and its context outlives the waiters.
+        let raw = unsafe { RawHandle::stream(blocking.cast()) };
+        let options = WaitOptions::new().timeout(10_000 * MS);
+        for way in 0..5 {
+            let mut waiter = device.trained(MS, 5);
+            waiter.wait(raw).unwrap();
+            device.launch(30 * MS);
+            let event = device.stream.record_event(None).unwrap();
+            // SAFETY: both handles are alive.
+            unsafe { sys::cuStreamWaitEvent(blocking, event.cu_event(), 0) }.result().unwrap();
+            legacy.launch_held();
+            match way {
+                0 => device.wait(&mut waiter),
+                1 => device.wait_with(&mut waiter, options),
+                2 => waiter.wait(raw),
+                3 => block_on(waiter.wait_async_with(raw, options)),
+                _ => {
+                    let mut set = Set::new(waiter);
+                    set.insert(raw, ());
+                    set.wait_any().unwrap().unwrap().result
+                }
+            }
+            .unwrap();
+            assert!(device.is_finished() && !legacy.is_finished());
+            legacy.release();
+            legacy.stream.synchronize().unwrap();
+        }
+        // With the legacy stream idle, such a stream can be handed over as any other.
+        assert_eq!(device.trained(300 * MS, 1).stats().total().blocked(), 1);
+    });
+}
+
+#[test]
 fn a_late_hand_over_does_not_wait_for_work_that_was_added_during_the_wait() {
     /// Adds work that never ends as the wait first passes time, as another thread might.
     struct Meddler(SystemClock, Arc<Cuda>, Arc<AtomicBool>);
@@ -242,7 +281,7 @@ fn a_late_hand_over_does_not_wait_for_work_that_was_added_during_the_wait() {
     }
 
     in_own_process(|| {
-        // On a loaded machine, a first wait can be so far behind that it hands over at once.
+        // On a loaded machine, even short waits may be handed over at once.
         let hands_over_late = (0..20).any(|_| {
             let (device, meddled) = (Arc::new(Cuda::new()), Arc::new(AtomicBool::new(false)));
             let clock = Meddler(SystemClock::new(), device.clone(), meddled.clone());
@@ -252,15 +291,17 @@ fn a_late_hand_over_does_not_wait_for_work_that_was_added_during_the_wait() {
                 std::thread::sleep(20_000 * MS);
                 watchdog.upgrade().inspect(|device| device.release());
             });
-            // The launch path is warmed, and the wait's own event made, beforehand.
-            device.launch(MS);
-            device
-                .wait_with(&mut waiter, WaitOptions::new().key("other").timeout(Duration::ZERO))
-                .ok();
+            meddled.store(true, SeqCst);
+            for _ in 0..20 {
+                device.launch(MS / 5);
+                device.wait(&mut waiter).unwrap();
+            }
+            let blocked = waiter.stats().total().blocked();
+            meddled.store(false, SeqCst);
             device.launch(200 * MS);
             device.wait(&mut waiter).unwrap();
-            assert_eq!(device.finished(), 2);
-            meddled.load(SeqCst) && waiter.stats().total().blocked() == 1
+            assert_eq!(device.finished(), 21);
+            meddled.load(SeqCst) && waiter.stats().total().blocked() > blocked
         });
         assert!(hands_over_late);
     });

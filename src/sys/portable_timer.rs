@@ -4,15 +4,15 @@ use std::io;
 use std::time::Duration;
 
 #[derive(Default)]
-pub(crate) struct Alarm {}
+pub(crate) struct TaskTimer {}
 
-impl Alarm {
+impl TaskTimer {
     #[cfg_attr(target_os = "linux", allow(dead_code))]
     pub fn most_late(_: f64) -> f64 {
         f64::INFINITY
     }
     pub async fn sleep(&mut self, length: Duration) -> io::Result<()> {
-        super::in_runtime(|| tokio::time::sleep(length))?.await;
+        super::runtime::in_runtime(|| tokio::time::sleep(length))?.await;
         Ok(())
     }
 }

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::series::Series;
+use super::tally::Tally;
 use crate::Key;
-use crate::clock::duration;
-use crate::tally::{Series, Tally};
+use crate::time::duration;
 
 /// Recent latency may exceed the target by this factor and still count as held, since the
 /// feedback loop hovers around its aim.
@@ -14,9 +15,9 @@ const TARGET_TOLERANCE: f64 = 1.25;
 /// A snapshot of what a waiter has done, per key and in total. Printing it gives a table.
 #[derive(Clone, Debug)]
 pub struct Stats {
-    pub(crate) total: Summary,
+    pub(super) total: Summary,
     /// Each key's id, name and figures.
-    pub(crate) keys: Vec<(u64, String, Summary)>,
+    pub(super) keys: Vec<(u64, String, Summary)>,
 }
 
 impl Stats {
@@ -40,8 +41,8 @@ impl Stats {
 /// The figures for one key, or for all together.
 #[derive(Clone, Debug)]
 pub struct Summary {
-    pub(crate) tally: Tally,
-    pub(crate) target: Option<f64>,
+    pub(super) tally: Tally,
+    pub(super) target: Option<f64>,
 }
 
 impl Summary {
@@ -56,7 +57,7 @@ impl Summary {
         self.tally.already_done
     }
 
-    /// The number of waits that were handed over to the driver's blocking wait.
+    /// The number of waits that were ended by the driver: by its blocking wait, or by an alarm.
     pub fn blocked(&self) -> u64 {
         self.tally.activity.blocks
     }
@@ -86,6 +87,14 @@ impl Summary {
         Distribution(&self.tally.latency)
     }
 
+    /// An upper bound on the mean of [`latency`](Self::latency).
+    ///
+    /// It takes each wait's work to have ended as early as the polls and the device's timer allow, and
+    /// counts up to 500 µs of your own code after a long sleep as slowed by a cold core.
+    pub fn latency_bound(&self) -> Duration {
+        duration(self.tally.latency_bounds / self.tally.latency.count().max(1) as f64)
+    }
+
     /// Whether any run time and latency had to be inferred, because the work ended during a sleep
     /// and was not timed on the device, or a long sleep slowed the caller afterwards.
     pub fn is_estimate(&self) -> bool {
@@ -110,6 +119,7 @@ impl Summary {
             self.waits().to_string(),
             format!("{about}{:.1?}", self.run_time().mean()),
             format!("{about}{:.1?}", self.latency().mean()),
+            format!("{:.1?}", self.latency_bound()),
             format!("{about}{:.1?}", self.latency().quantile(0.99)),
             format!("{:.1?}", self.asleep()),
             format!("{:.1?}", self.spinning()),
@@ -135,9 +145,11 @@ impl Distribution<'_> {
     }
 }
 
-const COLUMNS: usize = 9;
-const HEADER: [&str; COLUMNS] =
-    ["key", "waits", "run time", "latency", "p99", "asleep", "spinning", "polls", "target"];
+const COLUMNS: usize = 10;
+const HEADER: [&str; COLUMNS] = [
+    "key", "waits", "run time", "latency", "at most", "p99", "asleep", "spinning", "polls",
+    "target",
+];
 
 impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

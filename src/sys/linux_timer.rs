@@ -8,13 +8,13 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::runtime::{Handle, Id};
 
-use super::in_runtime;
 use super::linux::timespec;
+use super::runtime::in_runtime;
 
 /// The timer is made at the first sleep, and again in each other runtime: the one that it is
 /// registered with may have stopped.
 #[derive(Default)]
-pub(crate) struct Alarm(Option<(Id, AsyncFd<OwnedFd>)>);
+pub(crate) struct TaskTimer(Option<(Id, AsyncFd<OwnedFd>)>);
 
 fn check(status: i32) -> io::Result<i32> {
     if status < 0 { Err(io::Error::last_os_error()) } else { Ok(status) }
@@ -30,7 +30,7 @@ fn new_timer() -> io::Result<AsyncFd<OwnedFd>> {
     in_runtime(|| AsyncFd::with_interest(timer, Interest::READABLE))?
 }
 
-impl Alarm {
+impl TaskTimer {
     /// The most, in microseconds, that the timer itself is late on a slow virtual machine.
     pub fn most_late(length: f64) -> f64 {
         20.0 + 2.0 * length.sqrt()

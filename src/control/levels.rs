@@ -1,0 +1,78 @@
+//! Every run time that a key has shown, as a few ranges. Unlike the forecast, they are never forgotten.
+
+/// Within a range, polls are at most this far apart. The promise is 2 ms, and the rest is for work that
+/// ends a little sooner than it did before.
+const MAX_GAP: f64 = 1.6e3;
+
+/// A range reaches this share and this many microseconds past its longest run time. A miss there does
+/// not yet rule the level out.
+const OVERHANG: (f64, f64) = (0.05, 200.0);
+
+/// Any more are merged with their nearest neighbours, which only adds polls.
+const RANGES: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct Levels {
+    /// In order and apart, with a place to spare.
+    ranges: [(f32, f32); RANGES + 1],
+    len: usize,
+}
+
+impl Levels {
+    /// Notes work that ended at some time between these two.
+    pub fn add(&mut self, from: f64, to: f64) {
+        let (from, to) = (from as f32, (to * (1.0 + OVERHANG.0) + OVERHANG.1) as f32);
+        let place = self.ranges[..self.len].partition_point(|range| range.0 <= from);
+        if place > 0 && self.ranges[place - 1].1 >= to {
+            return;
+        }
+        self.ranges.copy_within(place..self.len, place + 1);
+        self.ranges[place] = (from, to);
+        self.len += 1;
+        let gap = |ranges: &[(f32, f32)], next: usize| ranges[next].0 - ranges[next - 1].1;
+        while let Some(next) =
+            (1..self.len).min_by(|&a, &b| gap(&self.ranges, a).total_cmp(&gap(&self.ranges, b)))
+            && (self.len > RANGES || gap(&self.ranges, next) <= 0.0)
+        {
+            self.ranges[next - 1].1 = self.ranges[next - 1].1.max(self.ranges[next].1);
+            self.ranges.copy_within(next + 1..self.len, next);
+            self.len -= 1;
+        }
+    }
+
+    /// The time by which to poll again after a miss. Work that is queued behind gives up to `slack` more,
+    /// but it may have dropped to the same level.
+    pub fn poll_by(&self, miss: f64, slack: f64) -> f64 {
+        let ahead = self.ranges[..self.len].iter().find(|range| f64::from(range.1) > miss);
+        ahead.map_or(f64::INFINITY, |&(from, to)| {
+            // Polling soon after a narrow range takes no more polls.
+            (miss.max(from.into()) + MAX_GAP).min(f64::from(to) + OVERHANG.1)
+                + slack.min(from.into())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_run_time_is_ever_passed_by_2_ms_however_many_there_were() {
+        let times =
+            Vec::from_iter((1..100).map(|index| f64::from(index * index * 37 % 1009) * 300.0));
+        let mut levels = Levels::default();
+        times.iter().for_each(|&time| levels.add(time, time));
+        for time in times {
+            assert!(
+                [0.0, 0.5, 0.999].iter().all(|part| levels.poll_by(part * time, 0.0) < time + 2e3)
+            );
+        }
+    }
+
+    #[test]
+    fn the_time_between_two_levels_is_free() {
+        let mut levels = Levels::default();
+        [200.0, 40e3].into_iter().for_each(|time| levels.add(time, time));
+        assert!(levels.poll_by(1e3, 0.0) > 40e3);
+    }
+}

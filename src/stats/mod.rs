@@ -1,0 +1,10 @@
+//! A waiter's statistics: counting them, and showing them.
+
+mod book;
+mod series;
+mod summary;
+mod tally;
+
+pub(crate) use book::Book;
+pub use summary::{Distribution, Stats, Summary};
+pub(crate) use tally::{Activity, Measurement};

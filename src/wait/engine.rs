@@ -1,0 +1,182 @@
+//! What a waiter carries from one wait to the next.
+//!
+//! The path from the work's end back to the caller is latency, so a finished wait is only noted here.
+//! It is learned from, and counted, during the next wait that has time to spare.
+
+use super::models::{KeyRef, Models};
+use super::outcome::Outcome;
+use crate::control::{Account, Host, NAP, Price, Sighting, Slack};
+use crate::stats::Book;
+use crate::{Key, Stats};
+
+/// A wait that was given up is taken to be resumed if its key is waited for again within this many
+/// microseconds. Any later, and it is more likely new work, which would be polled as sparsely as a long
+/// overrun.
+const RESUME_GRACE: f64 = 50e3;
+
+/// A run of waits that were already done is learned from as at most this many, which bounds that work
+/// but loses one's place in a cycle.
+const MAX_BACKLOG: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub target_latency: Option<f64>,
+    pub max_latency: f64,
+    pub sleep_fraction: Option<f64>,
+    pub warm_up: bool,
+}
+
+pub(crate) struct Engine {
+    pub(super) settings: Settings,
+    pub(super) host: Host,
+    pub(super) account: Account,
+    pub(super) price: Price,
+    pub(super) models: Models,
+    book: Book,
+    /// The last wait, until it has been learned from.
+    unsettled: Option<Outcome>,
+}
+
+impl Engine {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            host: Host::default(),
+            account: Account::default(),
+            price: Price::new(settings.target_latency),
+            models: Models::default(),
+            book: Book::default(),
+            unsettled: None,
+        }
+    }
+
+    /// Notes the timer's tick, or zero for a fine timer.
+    pub fn report_tick(&mut self, tick: f64) {
+        self.host.report_tick(tick);
+    }
+
+    pub fn has_coarse_timer(&self) -> bool {
+        self.host.is_coarse()
+    }
+
+    /// Notes that the caller is back, to mark a launch or to wait.
+    pub fn caller_returned(&mut self, now: f64) {
+        self.host.core.caller_ran();
+        if let Some(last) = &mut self.unsettled {
+            last.turnaround.get_or_insert((now - last.origin - last.returned).max(0.0));
+        }
+    }
+
+    /// Looks a key up for a wait that begins now.
+    pub fn key(&mut self, key: Key<'_>) -> KeyRef {
+        let id = key.id();
+        self.book.open(id, key);
+        self.models.find(id)
+    }
+
+    /// Keeps the statistics of work that stays in flight during other waits, until [`release`](Self::release).
+    pub fn hold(&mut self, key: KeyRef) {
+        self.book.hold(key.id);
+    }
+
+    pub fn release(&mut self, key: KeyRef) {
+        self.book.release(key.id);
+    }
+
+    /// Whether a key's last wait was timed on the device, as its next then probably will be.
+    pub fn was_timed(&mut self, key: KeyRef) -> bool {
+        self.models.get(key).was_timed
+    }
+
+    /// The slack that a key's work gives to whatever it is queued behind.
+    pub fn slack(&mut self, key: KeyRef) -> Slack {
+        self.models.get(key).forecast.slack()
+    }
+
+    /// When the work began: at its mark, or when the wait that this one takes up began, or now.
+    pub fn origin(&mut self, key: KeyRef, mark: Option<f64>, now: f64) -> f64 {
+        let given_up = self.models.get(key).given_up.take();
+        let resumed =
+            given_up.filter(|&(_, at)| now - at <= RESUME_GRACE).map(|(origin, _)| origin);
+        mark.or(resumed).unwrap_or(now).min(now)
+    }
+
+    /// Notes a wait whose first poll hit, `elapsed` after the work began.
+    pub fn already_done(&mut self, key: KeyRef, elapsed: f64) {
+        let backlog = &mut self.models.get(key).already_done;
+        *backlog = ((backlog.0 + 1).min(MAX_BACKLOG), elapsed);
+        self.book.already_done(key.id);
+    }
+
+    /// When the work ended, if the driver has just woken a wait for it.
+    pub fn woken_for(&self) -> Option<f64> {
+        let last =
+            self.unsettled.as_ref().filter(|last| last.was_woken && last.turnaround.is_none())?;
+        let Sighting { miss, hit } = last.sighting(&self.host);
+        Some(last.origin + (miss + hit) / 2.0)
+    }
+
+    /// Notes, after the first launch since the last wait, whether the work that was queued behind that
+    /// is still running, so that the device has not been idle.
+    pub fn check_device(&mut self, is_running: impl FnOnce() -> bool) {
+        if let Some(last) = self.unsettled.as_mut() {
+            last.was_hidden.get_or_insert_with(is_running);
+        }
+    }
+
+    pub(super) fn finished(&mut self, outcome: &Outcome) {
+        self.settle();
+        self.unsettled = Some(*outcome);
+    }
+
+    /// Notes a wait that failed or, with the time, one that can be taken up again.
+    pub(super) fn abandoned(&mut self, outcome: &Outcome, given_up_at: Option<f64>) {
+        self.book.add(outcome.key.id, outcome.activity, None);
+        self.host.pay(outcome.sleep_cpu + outcome.activity.awake);
+        self.models.get(outcome.key).given_up = given_up_at.map(|at| (outcome.origin, at));
+    }
+
+    /// Catches up on learning, before a wait for this key is planned.
+    pub(super) fn prepare(&mut self, key: KeyRef) {
+        self.settle();
+        let model = self.models.get(key);
+        let (count, elapsed) = std::mem::take(&mut model.already_done);
+        for _ in 0..count {
+            model.forecast.learn(Sighting { miss: 0.0, hit: elapsed });
+            model.levels.add(elapsed, elapsed);
+        }
+    }
+
+    fn settle(&mut self) {
+        let Some(last) = self.unsettled.take() else { return };
+        let (host, model) = (&mut self.host, self.models.get(last.key));
+        if let Some(slept) = last.last_sleep {
+            host.slept(slept, None);
+        }
+        model.was_timed = last.is_timed;
+        let sighting = last.sighting(host);
+        let end = model.forecast.learn(sighting);
+        model.levels.add(sighting.miss, sighting.hit.min(last.planned_hit).max(sighting.miss));
+        self.account.add(last.earnings(host, self.settings.target_latency));
+        let wait = last.measure(model, host, end);
+        if let Some(late) = last.block_lateness(end) {
+            host.blocked(end, late);
+        }
+        // Shorter waits never go cold, and may be followed by different code in the caller.
+        if let Some(time) = last.turnaround.filter(|_| end > 3.0 * NAP && !last.was_woken) {
+            model.turnaround.observe(time, end, last.core.is_cold(), host.paid());
+        }
+        host.pay(last.sleep_cpu + last.activity.awake + self.price.get() * wait.latency);
+        self.price.observe(wait.latency);
+        self.book.add(last.key.id, last.activity, Some(wait));
+    }
+
+    pub fn stats(&self) -> Stats {
+        let unsettled = self.unsettled.map(|last| {
+            let model = self.models.peek(last.key);
+            let end = model.forecast.likely_end(last.sighting(&self.host));
+            (last.key.id, last.activity, last.measure(model, &self.host, end))
+        });
+        self.book.stats(self.settings.target_latency, unsettled)
+    }
+}

@@ -1,0 +1,156 @@
+//! What a finished wait showed, and what can be concluded from that. Times count from its origin.
+
+use super::models::{KeyRef, Model};
+use crate::control::{Core, Host, MAX_SLOWDOWN, NAP, POLLED_INCOME, Sighting, Slept};
+use crate::stats::{Activity, Measurement};
+
+/// An end that is known to within this many microseconds counts as seen, not inferred.
+const EXACT: f64 = 3.0;
+
+/// The device's own time for the end is about this much earlier than a poll can first see it.
+const TIMER_LAG: f64 = 5.0;
+
+/// A device time this far before a poll that missed shows that the timer's start was held up.
+const TIMER_TOLERANCE: f64 = 30.0;
+
+/// The most that timing a wait on the device delays it.
+const TIMER_DELAY: f64 = 2.0;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Outcome {
+    pub key: KeyRef,
+    pub origin: f64,
+    /// When the last poll that missed began; when the one that hit began, and when it returned.
+    pub miss: f64,
+    pub hit: f64,
+    pub returned: f64,
+    /// Since when the caller had been waiting. A spin could not have seen it any sooner.
+    pub entered: f64,
+    /// The latest that the hit could have been without a delay of the host's own.
+    pub planned_hit: f64,
+    pub is_timed: bool,
+    /// The end by the device's timer.
+    pub timed_end: Option<f64>,
+    pub can_block: bool,
+    pub had_alarm: bool,
+    /// Whether the driver ended it, by a block or an alarm.
+    pub was_woken: bool,
+    /// The sleep straight before the hit, which has yet to be learned from.
+    pub last_sleep: Option<Slept>,
+    pub core: Core,
+    pub slack: f64,
+    /// Whether the work behind it was seen to outlast any lateness.
+    pub was_hidden: Option<bool>,
+    /// One over the number of waits that shared the thread.
+    pub share: f64,
+    /// The time until the caller was next seen.
+    pub turnaround: Option<f64>,
+    pub sleep_cpu: f64,
+    pub activity: Activity,
+}
+
+impl Outcome {
+    /// What is known once the first poll has missed.
+    pub fn new(key: KeyRef, origin: f64, miss: f64, slack: f64, can_block: bool) -> Self {
+        let activity = Activity { polls: 1, ..Activity::default() };
+        Self {
+            key,
+            origin,
+            miss,
+            planned_hit: f64::INFINITY,
+            slack,
+            can_block,
+            activity,
+            ..Self::default()
+        }
+    }
+
+    fn timed_end(&self) -> Option<f64> {
+        self.timed_end.filter(|&end| end + TIMER_LAG > self.miss - TIMER_TOLERANCE)
+    }
+
+    /// The narrowest span that is believed to hold the end. The wake-up itself is never taken for the
+    /// end: that would make each sleep longer than the one before.
+    pub fn sighting(&self, host: &Host) -> Sighting {
+        let before_hit = |time: f64| (self.hit - time).max(self.miss);
+        match (self.timed_end(), self.block_range(host)) {
+            (Some(end), _) => Sighting::exact((end + TIMER_LAG).clamp(self.miss, self.hit)),
+            (None, Some((least, most))) => {
+                Sighting { miss: before_hit(most), hit: before_hit(least) }
+            }
+            (None, None) => Sighting { miss: self.miss, hit: self.hit },
+        }
+    }
+
+    /// How long before the hit the work ended, if the driver woke the wait or would have.
+    fn block_range(&self, host: &Host) -> Option<(f64, f64)> {
+        let (least, most) =
+            (self.was_woken || self.had_alarm).then(|| host.blocks.range(self.hit))??;
+        Some((if self.was_woken { least } else { 0.0 }, most))
+    }
+
+    /// The earliest that the work can have ended. For a block that was not timed, that rests on the
+    /// driver being at most twice as late as it ever lately was.
+    pub fn earliest_end(&self, host: &Host) -> f64 {
+        let blocked = || self.block_range(host).map(|(_, most)| self.hit - 2.0 * most);
+        self.timed_end().or_else(blocked).unwrap_or(0.0).clamp(self.miss, self.hit)
+    }
+
+    /// The lateness of a block, if it was one and was timed.
+    pub fn block_lateness(&self, end: f64) -> Option<f64> {
+        (self.was_woken && self.timed_end().is_some()).then_some(self.hit - end)
+    }
+
+    fn timer_delay(&self) -> f64 {
+        if self.is_timed { TIMER_DELAY } else { 0.0 }
+    }
+
+    /// What it pays into the account, less what it is charged.
+    pub fn earnings(&self, host: &Host, target: Option<f64>) -> f64 {
+        let earliest = self.earliest_end(host);
+        let blocking = host.blocks.least(earliest);
+        let polled = if self.can_block { 0.0 } else { POLLED_INCOME * earliest };
+        let late = (self.hit.min(self.planned_hit) - earliest).max(0.0);
+        let charge = match self {
+            Self { was_hidden: Some(true), .. } => 0.0,
+            Self { was_woken: true, .. } => blocking,
+            Self { had_alarm: true, .. } => late.min(blocking),
+            _ => late,
+        };
+        self.share * (blocking.max(polled).max(target.unwrap_or(0.0)) - charge - self.timer_delay())
+    }
+
+    /// What the statistics say of it, given the likely end.
+    pub fn measure(&self, model: &Model, host: &Host, end: f64) -> Measurement {
+        let Core { cooled_by, is_warmed, .. } = self.core;
+        let most_cold = self.turnaround.map_or(MAX_SLOWDOWN, |time| time.min(MAX_SLOWDOWN));
+        let (cold, most_cold) = if self.core.is_cold() {
+            let launch = host.cold_launch(cooled_by, is_warmed);
+            (launch.max(model.turnaround.measured().unwrap_or(0.0)).min(most_cold), most_cold)
+        } else {
+            (0.0, 0.0)
+        };
+        let long_sleep = self.last_sleep.filter(|slept| slept.length > NAP && !self.was_woken);
+        let cold_poll =
+            long_sleep.map_or(0.0, |slept| host.sleeps.cost(slept.length, slept.core).coldness);
+        let late = self.hit - end.max(self.entered).min(self.hit)
+            + cold_poll.min(self.returned - self.hit)
+            + cold;
+        let (latency, bound) = if self.was_hidden == Some(true) {
+            (0.0, 0.0)
+        } else {
+            // Work that was queued behind and did not last may have dropped to this one's level, or below.
+            let most_hidden = if self.was_hidden.is_some() { end.min(0.75 * late) } else { end };
+            let latency = (late - self.slack.min(most_hidden)).max(0.0);
+            (latency, self.returned - self.earliest_end(host) + most_cold)
+        };
+        let sighting = self.sighting(host);
+        Measurement {
+            // Behind other work, the origin is as late as the hit, and the two cancel out on average.
+            run_time: if self.slack > 0.0 && !self.was_woken { self.hit } else { end },
+            latency: latency + self.timer_delay(),
+            latency_bound: bound.max(latency) + self.timer_delay(),
+            is_estimate: sighting.hit - sighting.miss > EXACT || cold > 0.0,
+        }
+    }
+}
