@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use crate::cancel::{Alarm, Bell};
+use crate::control::NAP;
 use crate::time::{duration, micros};
 use crate::wait::{Engine, Start, Step, Turn, Wait};
 use crate::{Clock, Completion, Error};
@@ -176,20 +177,33 @@ impl Pending {
         match step {
             Step::Poll => {}
             Step::Spin { until } => clock.spin(duration(until - self.turn_began)),
-            Step::Sleep { length, wants_cpu_time } => {
+            Step::Sleep { length, times, wants_cpu_time } => {
                 call.has_slept = true;
-                let cpu = if wants_cpu_time { clock.cpu_time() } else { None };
-                // On a cold core, deciding can take longer than a wake-up's jitter.
-                let (until, from) = (self.turn_began + length, now(clock.as_ref()));
                 let can_be_woken =
                     call.can_be_cancelled || call.has_company || self.alarm.is_some();
-                clock.sleep(
-                    duration((until - from).min(length)),
-                    can_be_woken.then_some(&bell.either),
-                );
+                let cpu = if wants_cpu_time { clock.cpu_time() } else { None };
+                // On a cold core, deciding can take longer than a wake-up's jitter.
+                let from = now(clock.as_ref());
+                let (mut until, mut woke, mut slept) = (self.turn_began + length, from, 0);
+                loop {
+                    clock.sleep(
+                        duration((until - woke).min(length)),
+                        can_be_woken.then_some(&bell.either),
+                    );
+                    (woke, slept) = (now(clock.as_ref()), slept + 1);
+                    if slept >= times || !(until..until - length + NAP).contains(&(woke + 0.01)) {
+                        break;
+                    }
+                    until = woke + length;
+                }
                 let cpu = cpu.and_then(|cpu| Some(micros(clock.cpu_time()?.saturating_sub(cpu))));
-                let woke = now(clock.as_ref());
-                self.wait.slept(engine, length, woke - until, woke - from, cpu);
+                self.wait.slept(
+                    engine,
+                    length,
+                    woke - until,
+                    woke - from,
+                    cpu.map(|cpu| cpu / f64::from(slept)),
+                );
             }
             Step::WarmUp => {
                 if let Some(assist) = work.assist() {

@@ -160,7 +160,7 @@ impl<'a, T> Pipeline<'a, T> {
             return Ok(());
         };
         let origin = if *is_queued { time.max(self.free_since) } else { *time }.min(now);
-        let start = Start { key: *key, origin, slack };
+        let start = Start { slack, ..Start::new(*key, origin) };
         work.lend(backends, |work| Call::new(runner, self.timeout, now).wait(work, start))
     }
 }

@@ -38,6 +38,11 @@ impl Account {
         (OPENING / 2.0 / self.balance).clamp(1.0, MAX_THRIFT)
     }
 
+    /// Whether waits have been costing more than they pay in.
+    pub fn is_falling(&self) -> bool {
+        self.balance < OPENING - FOR_MEASURING / 2.0
+    }
+
     /// Whether a block may be made a microsecond or two later, in order to time it.
     pub fn can_measure(&self) -> bool {
         self.balance > OPENING - FOR_MEASURING

@@ -13,9 +13,11 @@ const LEAST: f64 = 20.0;
 /// Blocks scatter by about a quarter, so even the least of three can lie that far above their mean.
 const SURE_SHARE: f64 = 0.8;
 
-/// The CPU of a block for each microsecond that it is late. Half of it is spent on a thread of the
-/// driver's, where it cannot be measured. Hosts gave 0.55 to 0.95, and too low errs towards blocking.
-pub(super) const CPU_PER_LATENESS: f64 = 0.6;
+/// The CPU of a block that is this late. Much of it is spent on a thread of the driver's, where it cannot be
+/// measured. The line fits both a desktop's reported figures and those of cloud hosts.
+pub(super) fn block_cpu(late: f64) -> f64 {
+    (0.85 * late - 10.0).max(late / 2.0)
+}
 
 #[derive(Clone, Default)]
 struct Band {
@@ -55,6 +57,10 @@ impl Blocks {
             .iter()
             .map(|band| &band.lateness)
             .rfind(|lateness| lateness.len() >= ENOUGH)
+    }
+
+    pub fn is_measured(&self, length: f64) -> bool {
+        self.measured(length).is_some()
     }
 
     /// The least and the most that a block of this length is believed to be late.

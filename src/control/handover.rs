@@ -5,7 +5,7 @@
 //! a sleep got in its way, it is played again with an alarm set, which lifts them.
 
 use super::bands::{BANDS, EDGES, NAP, band_of};
-use super::blocks::CPU_PER_LATENESS;
+use super::blocks::block_cpu;
 use super::core::Core;
 use super::schedule::{Move, Schedule, Terms};
 
@@ -44,8 +44,7 @@ impl Blocking {
         for (band, &edge) in EDGES.iter().enumerate().rev() {
             let slowdown = if edge - start > NAP { terms.slowdown } else { 0.0 };
             let late = host.blocks.usual(band);
-            let cost =
-                CPU_PER_LATENESS * late + terms.price * terms.slack.idle_time(late + slowdown);
+            let cost = block_cpu(late) + terms.price * terms.slack.idle_time(late + slowdown);
             let running = if edge.is_finite() { curve.gap(start, edge).running } else { 0.0 };
             cost_above += above * (running - running_above);
             bands[band] = (cost, running, cost_above);
@@ -72,6 +71,7 @@ fn play(schedule: Schedule<'_>, blocking: &Blocking, start: f64, mut core: Core)
     let price = schedule.terms.poll_price();
     let mut best = Play { cost: blocking.from(start, 1.0), until: None, was_limited: false };
     let (mut now, mut running, mut spent) = (start, 1.0, 0.0);
+    let least_cpu = schedule.host.sleeps.cost(NAP, core).cpu;
     // Here every sleep is as late as usual. A tick falls anywhere, and the rest of it is spun or lost.
     let mut tick = schedule.host.sleeps.tick.length() / 4.0;
     for _ in 0..MAX_STEPS {
@@ -79,20 +79,17 @@ fn play(schedule: Schedule<'_>, blocking: &Blocking, start: f64, mut core: Core)
         best.was_limited |= look.is_limited();
         let (next, gap, cost) = match schedule.approach(&look, now, core) {
             Move::Sleep { length, cost, count } => {
-                // A run of naps is taken at once, all but the last.
-                let count = (count - 1.0).max(1.0);
+                // A run of naps on a rested core is taken at once, all but the last.
+                let count = if core.is_drowsy() { 1.0 } else { (count - 1.0).max(1.0) };
                 let next = now + count * (length + cost.late);
                 let gap = schedule.curve.gap(now, next);
                 let goes_cold = length > NAP && !core.is_cold();
                 let cold = if goes_cold { schedule.cost_of_cold(length) } else { 0.0 };
-                let nap_cpu = schedule.host.sleeps.cost(length, Core::default()).cpu;
                 core.slept(length, cost.late);
-                let tick = std::mem::take(&mut tick);
-                (
-                    next,
-                    gap,
-                    cost.cpu + (count - 1.0) * nap_cpu + cold + tick + price * gap.overdue / count,
-                )
+                let alone = count * cost.cpu + cold;
+                let shared = alone
+                    .min(least_cpu + (alone - least_cpu) / (1 + schedule.terms.company) as f64);
+                (next, gap, shared + std::mem::take(&mut tick) + price * gap.overdue / count)
             }
             Move::Spin { until } => {
                 let gap = schedule.curve.gap(now, until);
@@ -127,7 +124,7 @@ pub(crate) fn review(schedule: Schedule<'_>, miss: f64) -> Verdict {
     if plain.was_limited && !terms.has_alarm && host.blocks.is_known(end) {
         let terms = &Terms { has_alarm: true, ..*terms };
         let guarded = play(Schedule { terms, ..schedule }, &blocking, miss, host.core);
-        let alarm = CPU_PER_LATENESS * host.blocks.usual(band_of(end));
+        let alarm = block_cpu(host.blocks.usual(band_of(end)));
         if let Some(until) = guarded.until.filter(|_| guarded.cost + alarm < plain.cost) {
             return Verdict::AlarmAndPollUntil(until);
         }

@@ -41,14 +41,17 @@ const SLACK_USED: f64 = 0.15;
 /// and their turnaround showed little of it.
 const UNSEEN_COLD: f64 = 4.0;
 
-/// After a long sleep, the start of the next wait runs cold too, and loses this share of what a launch does.
-const OWN_COLD: f64 = 0.6;
+/// After a long sleep, the start of the next wait runs cold too, and the arrival scatters. On real
+/// hosts the two cost about this many times what a cold launch loses.
+const OWN_COLD: f64 = 1.3;
 
 /// What stays the same throughout a wait.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Terms {
     pub price: f64,
     pub slack: Slack,
+    /// The number of other waits on the thread, which share its sleeps.
+    pub company: usize,
     /// The most time between two polls that the account allows, and how that grows as the wait goes on.
     pub credit: f64,
     pub credit_growth: f64,

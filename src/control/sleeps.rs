@@ -9,7 +9,7 @@ use super::tick::Tick;
 const LEAST_CPU: f64 = 5.0;
 
 /// A sleep's CPU is measured once in this many, since that takes two system calls.
-const CPU_PERIOD: u8 = 11;
+const CPU_PERIOD: u8 = 7;
 
 /// What to expect of a sleep.
 #[derive(Clone, Copy, Debug, Default)]

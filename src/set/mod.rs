@@ -199,11 +199,13 @@ impl<'a, T> Set<'a, T> {
 
     fn add(&mut self, work: impl Waitable + Send + 'a, owner: T, key: Option<Key<'_>>) {
         let now = self.enter();
+        let company = self.queue.len();
         let begun = self.waiter.hold(work, key, false).and_then(|(mut work, key)| {
             let Waiter { runner, backends, .. } = &mut self.waiter;
             let mut call = Call::new(runner, None, now);
-            let pending =
-                work.lend(backends, |work| call.begin(work, Start::new(key, now), now))?;
+            let pending = work.lend(backends, |work| {
+                call.begin(work, Start { company, ..Start::new(key, now) }, now)
+            })?;
             Ok((work, key, pending.map(Box::new)))
         });
         let (work, key, pending) = match begun {

@@ -1,4 +1,4 @@
-//! Linux: a futex wait without timer slack.
+//! Linux: a plain sleep or a futex wait, without timer slack.
 
 use std::ptr;
 use std::sync::atomic::AtomicU32;
@@ -18,7 +18,21 @@ impl Sleeper {
         if self.slack.is_none() && *self.slack.insert(timer_slack(libc::PR_GET_TIMERSLACK, 0)) > 1 {
             timer_slack(libc::PR_SET_TIMERSLACK, 1);
         }
-        futex(word.unwrap_or(&AtomicU32::new(0)), libc::FUTEX_WAIT, 0, Some(&timespec(length)));
+        let (length, no_flags) = (timespec(length), 0);
+        match word {
+            Some(word) => futex(word, libc::FUTEX_WAIT, 0, Some(&length)),
+            // SAFETY: the call only reads `length`. Unlike libc's, it is no cancellation point.
+            None => unsafe {
+                let rest = ptr::null_mut::<libc::timespec>();
+                libc::syscall(
+                    libc::SYS_clock_nanosleep,
+                    libc::CLOCK_MONOTONIC,
+                    no_flags,
+                    &raw const length,
+                    rest,
+                );
+            },
+        }
     }
 
     pub fn rest(&mut self) {

@@ -5,7 +5,8 @@ use super::models::KeyRef;
 use super::outcome::Outcome;
 use crate::Error;
 use crate::control::{
-    BACKSTOP, LastReview, Look, Move, POLLED_INCOME, Schedule, Slack, Slept, Terms, Verdict, review,
+    BACKSTOP, LastReview, Look, Move, NAP, POLLED_INCOME, Schedule, Slack, Slept, Terms, Verdict,
+    review,
 };
 
 /// Unless it is set, `sleep_fraction` is this share, or all but this many microseconds if that is more.
@@ -23,6 +24,13 @@ const TIMED_SLEEP: f64 = 1.2e3;
 /// this long, where that costs two thousandths of the time.
 const TIMED_ABSENCE: f64 = 3e3;
 
+/// Among other waits, one takes its place in the queue this much early, and is polled as soon as it is
+/// first. That costs no wake-up, and a hit at its look is then charged only the time since.
+const GLANCE: f64 = 100.0;
+
+/// The most naps in a row without a poll. A poll and a decision after each would add a fifth to their CPU.
+const MAX_NAPS: f64 = 6.0;
+
 /// The timer is read only after a gap this long, since reading it is latency.
 const TIMED_GAP: f64 = 300.0;
 
@@ -30,8 +38,15 @@ const TIMED_GAP: f64 = 300.0;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Step {
     Poll,
-    Sleep { length: f64, wants_cpu_time: bool },
-    Spin { until: f64 },
+    /// Up to this many sleeps in a row. A nap that slips is the last.
+    Sleep {
+        length: f64,
+        times: u8,
+        wants_cpu_time: bool,
+    },
+    Spin {
+        until: f64,
+    },
     WarmUp,
     StartTimer,
     SetAlarm,
@@ -44,12 +59,14 @@ pub(crate) struct Start {
     pub key: KeyRef,
     pub origin: f64,
     pub slack: Slack,
+    /// The number of other waits on its thread.
+    pub company: usize,
 }
 
 impl Start {
     /// Work with nothing queued behind it.
     pub fn new(key: KeyRef, origin: f64) -> Self {
-        Self { key, origin, slack: Slack::default() }
+        Self { key, origin, slack: Slack::default(), company: 0 }
     }
 }
 
@@ -79,8 +96,8 @@ pub(crate) struct Wait {
     look: Look,
     /// Until this time, a miss changes nothing.
     spin_until: f64,
-    /// The next nap of a run, and the time until which a miss only leads to another like it.
-    run: Option<(Move, f64)>,
+    /// Whether to poll once more on the way to the look, when the thread is awake for another wait.
+    wants_glance: bool,
     /// When to consider handing over. Infinite where that is not possible.
     review_at: f64,
     may_time: bool,
@@ -91,7 +108,7 @@ pub(crate) struct Wait {
 impl Wait {
     /// Plans a wait whose first poll, at `now`, has missed. It `is_assisted` if a driver can help.
     pub fn begin(engine: &mut Engine, start: Start, now: f64, is_assisted: bool) -> Self {
-        let Start { key, origin, slack } = start;
+        let Start { key, origin, slack, company } = start;
         engine.prepare(key);
         let Engine { settings, host, account, price, models, .. } = engine;
         let (model, miss) = (models.get(key), now - origin);
@@ -101,6 +118,7 @@ impl Wait {
         let terms = Terms {
             price: price.get(),
             slack,
+            company,
             credit: account.balance() + host.blocks.least(miss),
             credit_growth: if is_assisted { 0.0 } else { POLLED_INCOME },
             thrift: account.thrift(),
@@ -121,13 +139,17 @@ impl Wait {
             way: Way::Polling,
             look: schedule.look(miss, host.core),
             spin_until: miss,
-            run: None,
+            wants_glance: true,
             review_at: f64::INFINITY,
             may_time: is_assisted,
             timer_from: 0.0,
-            seen: Outcome::new(key, origin, miss, slack.short, is_assisted),
+            seen: Outcome::new(key, origin, miss, slack, is_assisted),
         };
-        review.inspect(|review| wait.follow(review.verdict));
+        // Waits pay in very little until blocking has been measured.
+        let must_measure = account.is_falling() && !host.blocks.is_measured(predicted);
+        review.inspect(|review| {
+            wait.follow(if must_measure { Verdict::HandOver } else { review.verdict })
+        });
         wait
     }
 
@@ -135,6 +157,7 @@ impl Wait {
     pub fn due(&self) -> f64 {
         let time = match self.way {
             Way::Polling if self.wants_timer() => self.seen.miss,
+            Way::Polling if self.wants_glance => (self.look.time() - GLANCE).max(self.seen.miss),
             Way::Polling => self.look.time().max(self.seen.miss),
             Way::HandedOver if self.terms.has_alarm => self.seen.miss + BACKSTOP,
             Way::HandedOver | Way::SettingAlarm => self.seen.miss,
@@ -157,8 +180,13 @@ impl Wait {
         let choice = match self.way {
             Way::Polling if turn.has_company && self.wants_timer() => return Step::StartTimer,
             Way::Polling if now < self.spin_until => return spin(self.spin_until),
-            Way::Polling if now > self.look.time() && self.run.is_none() => return Step::Poll,
-            Way::Polling => self.approach(engine, now, turn.has_company),
+            Way::Polling if now > self.look.time() || (turn.has_company && self.wants_glance) => {
+                return Step::Poll;
+            }
+            Way::Polling => {
+                let core = engine.host.core;
+                Self::schedule(engine, self.seen.key, &self.terms).approach(&self.look, now, core)
+            }
             Way::HandedOver if self.terms.has_alarm => {
                 let length = self.seen.miss + BACKSTOP - now;
                 if length < 1.0 {
@@ -179,7 +207,7 @@ impl Wait {
                 self.seen.planned_hit = until;
                 spin(until)
             }
-            Move::Sleep { length, cost, .. } => {
+            Move::Sleep { length, cost, count } => {
                 let length = length.min(deadline - now - (cost.very_late - TIMEOUT_SLACK).max(0.0));
                 if length < 1.0 {
                     // Any less could round to no sleep at all, in which a virtual clock stands still.
@@ -191,31 +219,20 @@ impl Wait {
                 } else if length > TIMED_SLEEP && self.may_time {
                     return Step::StartTimer;
                 }
-                self.seen.planned_hit = now + length + cost.very_late;
-                self.seen.sleep_cpu += cost.cpu;
-                let wants_cpu_time = engine.host.sleeps.wants_cpu_time(length, engine.host.core);
-                Step::Sleep { length, wants_cpu_time }
+                // The last nap takes up what the others leave, so it gets a decision of its own.
+                let (core, stride) = (engine.host.core, length + cost.very_late);
+                let fitting = (self.look.time().min(deadline) - now) / stride;
+                let most = if turn.has_company || core.is_drowsy() { 1.0 } else { MAX_NAPS };
+                let times = (count - 1.0).min(fitting).clamp(1.0, most) as u8;
+                self.seen.planned_hit = now + f64::from(times) * stride;
+                self.seen.sleep_cpu += f64::from(times) * cost.cpu;
+                Step::Sleep {
+                    length,
+                    times,
+                    wants_cpu_time: engine.host.sleeps.wants_cpu_time(length, core),
+                }
             }
         }
-    }
-
-    fn approach(&mut self, engine: &mut Engine, now: f64, has_company: bool) -> Move {
-        if let Some((nap, _)) = self.run.filter(|&(_, until)| now < until) {
-            return nap;
-        }
-        let core = engine.host.core;
-        let choice =
-            Self::schedule(engine, self.seen.key, &self.terms).approach(&self.look, now, core);
-        self.run = match choice {
-            // The last nap takes up what the others leave, so it gets a decision of its own.
-            Move::Sleep { length, cost, count }
-                if count > 2.0 && !has_company && !core.is_drowsy() =>
-            {
-                Some((choice, now + (count - 1.5) * (length + cost.late)))
-            }
-            _ => None,
-        };
-        choice
     }
 
     fn hand_over(&mut self, engine: &mut Engine, may_block: bool) -> Step {
@@ -233,17 +250,17 @@ impl Wait {
     /// Notes a poll that began and ended at these times, and missed.
     pub fn missed(&mut self, engine: &mut Engine, began: f64, ended: f64) {
         self.seen.activity.polls += 1;
-        self.seen.miss = (began - self.seen.origin).max(self.seen.miss);
+        let before = self.seen.miss;
+        self.seen.miss = (began - self.seen.origin).max(before);
         self.seen.was_woken = false;
-        let slept = self.seen.last_sleep.take();
-        // A run goes on without planning or learning, unless a nap has slipped.
-        let is_routine = slept.is_some() && !engine.host.core.is_drowsy();
-        self.run.take_if(|&mut (_, until)| self.seen.miss >= until || !is_routine);
-        if let Some(slept) = slept.filter(|slept| self.run.is_none() || slept.cpu.is_some()) {
+        if let Some(slept) = self.seen.last_sleep.take() {
             engine.host.slept(slept, Some((ended - began).max(0.0)));
         }
-        if self.way == Way::Polling && self.run.is_none() && self.seen.miss >= self.spin_until {
+        if self.way == Way::Polling && self.seen.miss >= self.spin_until {
+            let last_look = self.look.time();
             self.plan(engine, self.look.is_far_from(self.seen.miss) && !engine.host.is_coarse());
+            self.wants_glance =
+                self.seen.miss - before > NAP && self.look.time() - last_look > 2.0 * NAP;
         }
     }
 

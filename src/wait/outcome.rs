@@ -1,7 +1,7 @@
 //! What a finished wait showed, and what can be concluded from that. Times count from its origin.
 
 use super::models::{KeyRef, Model};
-use crate::control::{Core, Host, MAX_SLOWDOWN, NAP, POLLED_INCOME, Sighting, Slept};
+use crate::control::{Core, Host, MAX_SLOWDOWN, NAP, POLLED_INCOME, Sighting, Slack, Slept};
 use crate::stats::{Activity, Measurement};
 
 /// An end that is known to within this many microseconds counts as seen, not inferred.
@@ -15,6 +15,9 @@ const TIMER_TOLERANCE: f64 = 30.0;
 
 /// The most that timing a wait on the device delays it.
 const TIMER_DELAY: f64 = 2.0;
+
+/// Where the work behind did not outlast a wait's lateness, it is taken to have covered this share of it.
+const SHORT_OF_LATENESS: f64 = 0.72;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Outcome {
@@ -38,7 +41,7 @@ pub(super) struct Outcome {
     /// The sleep straight before the hit, which has yet to be learned from.
     pub last_sleep: Option<Slept>,
     pub core: Core,
-    pub slack: f64,
+    pub slack: Slack,
     /// Whether the work behind it was seen to outlast any lateness.
     pub was_hidden: Option<bool>,
     /// One over the number of waits that shared the thread.
@@ -51,7 +54,7 @@ pub(super) struct Outcome {
 
 impl Outcome {
     /// What is known once the first poll has missed.
-    pub fn new(key: KeyRef, origin: f64, miss: f64, slack: f64, can_block: bool) -> Self {
+    pub fn new(key: KeyRef, origin: f64, miss: f64, slack: Slack, can_block: bool) -> Self {
         let activity = Activity { polls: 1, ..Activity::default() };
         Self {
             key,
@@ -139,15 +142,17 @@ impl Outcome {
         let (latency, bound) = if self.was_hidden == Some(true) {
             (0.0, 0.0)
         } else {
-            // Work that was queued behind and did not last may have dropped to this one's level, or below.
-            let most_hidden = if self.was_hidden.is_some() { end.min(0.75 * late) } else { end };
-            let latency = (late - self.slack.min(most_hidden)).max(0.0);
+            let hidden = match self.was_hidden {
+                Some(_) => self.slack.usual.min(end).min(SHORT_OF_LATENESS * late),
+                None => self.slack.short,
+            };
+            let latency = (late - hidden).max(0.0);
             (latency, self.returned - self.earliest_end(host) + most_cold)
         };
         let sighting = self.sighting(host);
         Measurement {
             // Behind other work, the origin is as late as the hit, and the two cancel out on average.
-            run_time: if self.slack > 0.0 && !self.was_woken { self.hit } else { end },
+            run_time: if self.slack.short > 0.0 && !self.was_woken { self.hit } else { end },
             latency: latency + self.timer_delay(),
             latency_bound: bound.max(latency) + self.timer_delay(),
             is_estimate: sighting.hit - sighting.miss > EXACT || cold > 0.0,
