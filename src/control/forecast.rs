@@ -181,14 +181,8 @@ impl Forecast {
     }
 
     /// The slack that this work gives to whatever it is queued behind.
-    pub fn slack(&self) -> Slack {
-        match self.len() {
-            0 => Slack {
-                short: self.curve.when_ended(0.0, 0.1),
-                usual: self.curve.when_ended(0.0, 0.5),
-            },
-            len => Slack::of(&mut { self.times }[..len]),
-        }
+    pub fn slack(&self) -> Option<Slack> {
+        (self.waits > 0).then(|| Slack::of(&mut { self.times }[..self.len()]))
     }
 
     /// Where in a sighting the end is likely to have been.

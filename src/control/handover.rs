@@ -121,7 +121,7 @@ pub(crate) fn review(schedule: Schedule<'_>, miss: f64) -> Verdict {
     let plain = play(schedule, &blocking, miss, host.core);
     let end = curve.when_ended(miss, 0.5);
     // An alarm wakes the driver's thread even if it is not needed, which only a block can put a price on.
-    if plain.was_limited && !terms.has_alarm && host.blocks.is_known(end) {
+    if plain.was_limited && terms.may_set_alarm && host.blocks.is_known(end) {
         let terms = &Terms { has_alarm: true, ..*terms };
         let guarded = play(Schedule { terms, ..schedule }, &blocking, miss, host.core);
         let alarm = block_cpu(host.blocks.usual(band_of(end)));
@@ -148,7 +148,7 @@ impl LastReview {
         let (left, revision) =
             (schedule.curve.when_ended(miss, 0.5) - miss, schedule.host.revision());
         let facts =
-            [left, schedule.terms.credit, schedule.terms.slack.short].map(|fact| fact as f32);
+            [left, schedule.terms.credit, schedule.terms.slack.short()].map(|fact| fact as f32);
         let is_similar = |(old, new): (&f32, f32)| (old - new).abs() <= 0.25 * old;
         last.filter(|last| {
             waits.wrapping_sub(last.waits) <= (last.waits / 4).min(MAX_REUSE)

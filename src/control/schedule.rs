@@ -60,6 +60,7 @@ pub(crate) struct Terms {
     pub max_latency: f64,
     /// Whether an alarm will end any sleep when the work does, which lifts those limits.
     pub has_alarm: bool,
+    pub may_set_alarm: bool,
     /// Where the first sleep ends at the latest.
     pub first_wake: f64,
     /// What a cold core is feared to add to the caller's own code.
@@ -73,11 +74,11 @@ impl Terms {
     /// Lowers the price, if there is enough slack for that. Such a wait has no reason to arrive early
     /// or warm, nor to find the exact end after a miss.
     pub fn using_slack(self, host: &Host) -> Self {
-        if self.slack.short == 0.0 {
+        if self.slack.short() == 0.0 {
             return self;
         }
-        let sleep = host.sleeps.cost(self.slack.short, Core::default());
-        let lateness = SLACK_USED * (self.slack.short - sleep.very_late);
+        let sleep = host.sleeps.cost(self.slack.short(), Core::default());
+        let lateness = SLACK_USED * (self.slack.short() - sleep.very_late);
         if self.price * lateness <= sleep.cpu {
             return self;
         }
@@ -185,7 +186,7 @@ impl Schedule<'_> {
             miss + BACKSTOP.max(max_latency)
         } else {
             let allowed = max_latency.min(credit + credit_growth * miss);
-            (miss + allowed).min(self.levels.poll_by(miss, slack.short))
+            (miss + allowed).min(self.levels.poll_by(miss, slack.short()))
         };
         Look { miss, poll_by, ..look }
     }

@@ -1,22 +1,38 @@
 //! How long the device has other work for, after the work that is waited for. Lateness within that is free.
 
-/// Two run times of the launch behind. Both are zero if there is none.
+const POINTS: usize = 5;
+
+/// Work that did not outlast a wait's lateness, though it always had, is taken to have covered this share.
+const SURPRISE_COVERS: f64 = 0.75;
+
+/// The run time of the launch behind, at the quantiles 10%, 30% and so on. All are zero if there is none.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Slack {
-    /// What nine in ten last at least, and what half do.
-    pub short: f64,
-    pub usual: f64,
-}
+pub(crate) struct Slack([f32; POINTS]);
 
 impl Slack {
-    pub(super) fn of(run_times: &mut [f32]) -> Self {
+    pub fn of(run_times: &mut [f32]) -> Self {
         run_times.sort_unstable_by_key(|time| time.to_bits());
-        let at = |place: usize| run_times.get(place).map_or(0.0, |&time| time.into());
-        Self { short: at(run_times.len() / 10), usual: at(run_times.len() / 2) }
+        let at =
+            |point: usize| run_times.get(run_times.len() * (2 * point + 1) / (2 * POINTS)).copied();
+        Self(std::array::from_fn(|point| at(point).unwrap_or(0.0)))
+    }
+
+    /// What nine launches in ten last at least.
+    pub fn short(self) -> f64 {
+        self.0[0].into()
     }
 
     /// The expected time for which a wait this late leaves the device idle.
-    pub(super) fn idle_time(self, late: f64) -> f64 {
-        ((late - self.short).max(0.0) + 2.0 * (late - self.usual).max(0.0)) / 3.0
+    pub fn idle_time(self, late: f64) -> f64 {
+        self.0.iter().map(|&time| (late - f64::from(time)).max(0.0)).sum::<f64>() / POINTS as f64
+    }
+
+    /// The same, once the device is known to have run dry after work of this run time. The launch behind
+    /// may have dropped to that level too.
+    pub fn idle_time_when_dry(self, late: f64, run_time: f64) -> f64 {
+        match self.0.iter().filter(|&&time| f64::from(time) < late).count() {
+            0 => late - run_time.min(SURPRISE_COVERS * late),
+            shorter => self.idle_time(late) * POINTS as f64 / shorter as f64,
+        }
     }
 }

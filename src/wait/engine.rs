@@ -33,6 +33,7 @@ pub(crate) struct Engine {
     pub(super) price: Price,
     pub(super) models: Models,
     book: Book,
+    last_run_time: f64,
     /// The last wait, until it has been learned from.
     unsettled: Option<Outcome>,
 }
@@ -46,6 +47,7 @@ impl Engine {
             price: Price::new(settings.target_latency),
             models: Models::default(),
             book: Book::default(),
+            last_run_time: 0.0,
             unsettled: None,
         }
     }
@@ -88,9 +90,14 @@ impl Engine {
         self.models.get(key).was_timed
     }
 
-    /// The slack that a key's work gives to whatever it is queued behind.
+    /// The slack that a key's work gives to whatever it is queued behind. New work is taken to be half
+    /// as long as the last.
     pub fn slack(&mut self, key: KeyRef) -> Slack {
-        self.models.get(key).forecast.slack()
+        self.models
+            .get(key)
+            .forecast
+            .slack()
+            .unwrap_or_else(|| Slack::of(&mut [self.last_run_time as f32 / 2.0]))
     }
 
     /// When the work began: at its mark, or when the wait that this one takes up began, or now.
@@ -167,6 +174,7 @@ impl Engine {
             model.turnaround.observe(time, end, last.core.is_cold(), host.paid());
         }
         host.pay(last.sleep_cpu + last.activity.awake + self.price.get() * wait.latency);
+        self.last_run_time = end;
         self.price.observe(wait.latency);
         self.book.add(last.key.id, last.activity, Some(wait));
     }

@@ -125,6 +125,7 @@ impl Wait {
             max_latency: settings.max_latency,
             first_wake: settings.sleep_fraction.map_or(usual_first_wake, |share| share * predicted),
             slowdown: model.turnaround.feared(host.paid()),
+            may_set_alarm: is_assisted,
             may_warm: settings.warm_up && is_assisted,
             ..Terms::default()
         }
@@ -239,7 +240,7 @@ impl Wait {
         let curve = engine.models.get(self.seen.key).forecast.curve();
         let is_unknown = || !engine.host.blocks.is_known(curve.when_ended(self.seen.miss, 0.5));
         // Where slack hides the lateness, it does not matter when exactly the work ended.
-        let is_worth_it = engine.account.can_measure() && self.terms.slack.short == 0.0;
+        let is_worth_it = engine.account.can_measure() && self.terms.slack.short() == 0.0;
         if self.may_time && (is_worth_it || is_unknown()) {
             return Step::StartTimer;
         }
@@ -315,11 +316,14 @@ impl Wait {
     /// Notes whether an alarm is set. One that could not be, or that rang too soon, is not tried again.
     pub fn alarm_set(&mut self, engine: &mut Engine, is_set: bool) {
         (self.terms.has_alarm, self.seen.had_alarm) = (is_set, is_set);
-        if !is_set {
-            (self.way, self.review_at) = (Way::Polling, f64::INFINITY);
-        } else if self.way == Way::SettingAlarm {
-            self.way = Way::Polling;
-        }
+        self.terms.may_set_alarm = false;
+        (self.way, self.review_at) = match (self.way, is_set) {
+            (Way::SettingAlarm, true) => (Way::Polling, self.review_at),
+            // Blocking may be the next best.
+            (Way::SettingAlarm, false) => (Way::Polling, self.seen.miss),
+            (way, true) => (way, self.review_at),
+            (_, false) => (Way::Polling, f64::INFINITY),
+        };
         self.plan(engine, false);
     }
 

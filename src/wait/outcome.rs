@@ -16,9 +16,6 @@ const TIMER_TOLERANCE: f64 = 30.0;
 /// The most that timing a wait on the device delays it.
 const TIMER_DELAY: f64 = 2.0;
 
-/// Where the work behind did not outlast a wait's lateness, it is taken to have covered this share of it.
-const SHORT_OF_LATENESS: f64 = 0.72;
-
 #[derive(Clone, Copy, Default)]
 pub(super) struct Outcome {
     pub key: KeyRef,
@@ -142,17 +139,16 @@ impl Outcome {
         let (latency, bound) = if self.was_hidden == Some(true) {
             (0.0, 0.0)
         } else {
-            let hidden = match self.was_hidden {
-                Some(_) => self.slack.usual.min(end).min(SHORT_OF_LATENESS * late),
-                None => self.slack.short,
+            let latency = match self.was_hidden {
+                Some(_) => self.slack.idle_time_when_dry(late, end),
+                None => self.slack.idle_time(late),
             };
-            let latency = (late - hidden).max(0.0);
             (latency, self.returned - self.earliest_end(host) + most_cold)
         };
         let sighting = self.sighting(host);
         Measurement {
             // Behind other work, the origin is as late as the hit, and the two cancel out on average.
-            run_time: if self.slack.short > 0.0 && !self.was_woken { self.hit } else { end },
+            run_time: if self.slack.short() > 0.0 && !self.was_woken { self.hit } else { end },
             latency: latency + self.timer_delay(),
             latency_bound: bound.max(latency) + self.timer_delay(),
             is_estimate: sighting.hit - sighting.miss > EXACT || cold > 0.0,
