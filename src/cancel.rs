@@ -49,13 +49,16 @@ impl Canceller {
 }
 
 /// The sleeper's side of cancels and alarms.
-pub(crate) struct Bell {
+pub struct Bell {
+    /// What ends a sleep.
     pub canceller: Canceller,
     /// What a clock is given, which is pending after either.
     pub either: Canceller,
 }
 
 impl Bell {
+    /// One that has not rung.
+    #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
         let shared = Arc::<Shared>::default();
         let heeding = |heeds| Canceller { shared: shared.clone(), heeds, clones: Arc::default() };
@@ -90,7 +93,7 @@ impl Bell {
         *self.either.shared.task.lock().unwrap_or_else(PoisonError::into_inner) = task;
     }
 
-    pub fn new_alarm(&self) -> Alarm {
+    pub(crate) fn new_alarm(&self) -> Alarm {
         Alarm(Arc::new(Ringer { shared: self.either.shared.clone(), is_over: false.into() }))
     }
 }

@@ -18,7 +18,7 @@ pub(crate) enum Source<'a> {
     /// Where `from_fn` was called.
     Site(&'static Location<'static>),
     /// A driver handle within a context, since the default streams' handles are the same in all.
-    #[cfg(feature = "driver")]
+    #[cfg(feature = "cuda")]
     Handle {
         kind: &'static str,
         handle: usize,
@@ -34,7 +34,7 @@ impl Key<'_> {
             Source::Name(name) => name.hash(&mut hasher),
             Source::Number(number) => number.hash(&mut hasher),
             Source::Site(site) => (std::ptr::from_ref(site), 0_u8).hash(&mut hasher),
-            #[cfg(feature = "driver")]
+            #[cfg(feature = "cuda")]
             Source::Handle { handle, context, .. } => (handle, context).hash(&mut hasher),
         }
         hasher.finish()
@@ -65,7 +65,7 @@ impl fmt::Display for Key<'_> {
             Source::Name(name) => f.pad(name),
             Source::Number(number) => write!(f, "{number}"),
             Source::Site(site) => write!(f, "{}:{}", site.file(), site.line()),
-            #[cfg(feature = "driver")]
+            #[cfg(feature = "cuda")]
             Source::Handle { kind, handle, .. } => write!(f, "{kind} {handle:#x}"),
         }
     }

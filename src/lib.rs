@@ -64,9 +64,10 @@ pub use waitable::Waitable;
 pub use waitable::{RawHandle, probe_cuda};
 pub use waiter::Waiter;
 
-/// The driver binding, for the library that `gpunap run` loads. It is not part of the stable interface.
+/// The driver binding and a way to end a sleep, for the library that `gpunap run` loads. It is not part of the stable interface.
 #[cfg(feature = "driver")]
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::cuda::{Driver, EventKind, Fence, Handle, Memory, Resources, Scope, Target};
+    pub use crate::cancel::Bell;
+    pub use crate::cuda::{Driver, EventKind, Handle, Memory, SCHEDULING, Scope};
 }

@@ -52,8 +52,4 @@ impl Core {
     pub fn is_drowsy(self) -> bool {
         self.drowsy_naps > 0
     }
-
-    pub(super) fn drowsy_naps(self) -> f64 {
-        f64::from(self.drowsy_naps)
-    }
 }

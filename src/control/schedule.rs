@@ -100,8 +100,6 @@ pub(crate) struct Look {
     /// Waking any later than this would cost another wake-up's worth of lateness.
     limit: f64,
     due: f64,
-    /// The expected lateness of a single sleep to the aim, most of which naps would avoid.
-    lateness: f64,
     /// The time by which the promise and the settings call for a poll, if only on the way.
     poll_by: f64,
 }
@@ -150,13 +148,8 @@ impl Schedule<'_> {
         let Self { curve, host, terms, .. } = self;
         let (nap, price) = (host.sleeps.cost(NAP, core), terms.thrift * terms.poll_price());
         let due = curve.when_ended(miss, (1.0 + price).recip().min(MAX_DUE_CHANCE));
-        let mut patience = nap.cpu / price;
+        let patience = nap.cpu / price;
         let mut aim = curve.when_late_by(miss, patience).min(due);
-        if aim - miss > NAP && aim < due {
-            // A long sleep's CPU grows as the root of its length, which halves its weight.
-            patience = patience.max(host.sleeps.cost(aim - miss, core).cpu / 2.0 / price);
-            aim = curve.when_late_by(miss, patience).min(due);
-        }
         if curve.is_unforeseen(miss) {
             aim = aim.min(miss + MAX_UNFORESEEN_GAP.0.max(MAX_UNFORESEEN_GAP.1 * miss));
         }
@@ -166,7 +159,6 @@ impl Schedule<'_> {
         if aim - miss > nap.cpu {
             let lateness = curve.gap(miss, aim).overdue;
             look.limit = curve.when_late_by(miss, lateness + patience).max(aim);
-            look.lateness = if terms.relaxed.is_some() { 0.0 } else { lateness };
         }
         // On a coarse timer no sleep may be short enough, yet the shortest can still beat spinning.
         let next_tick = miss + 1.5 * nap.very_late;
@@ -231,11 +223,9 @@ impl Schedule<'_> {
         let stride =
             if look.miss < NAP { self.within_first_sleep(stride, now, nap) } else { stride };
         let (length, cost) = sleeps.fit(stride, limit.min(look.poll_by) - now, NAP, core)?;
-        // Before the wait goes cold it is priced on a rested core, as it will be if every wait naps.
+        // It is priced on a rested core, as that will be if every wait naps.
         let rested = sleeps.cost(NAP, Core::default());
-        let drowsy = if core.is_cold() { core.drowsy_naps().min(count(nap)) } else { 0.0 };
-        let total = drowsy * nap.cpu + (count(rested) - drowsy).max(0.0) * rested.cpu;
-        Some((total, Move::Sleep { length, cost, count: count(nap) }))
+        Some((count(rested) * rested.cpu, Move::Sleep { length, cost, count: count(nap) }))
     }
 
     /// The cost of sleeping towards a look, with as few polls on the way as are allowed, and the first
@@ -257,10 +247,8 @@ impl Schedule<'_> {
         }
         let rest = aim - now - length - cost.late;
         let arrival = rest.min(nap.cpu + nap.very_late - nap.late);
-        let onward = if rest > NAP { sleeps.cost(rest, core).cpu.max(nap.cpu) } else { 0.0 };
         let going_cold = if core.is_cold() { 0.0 } else { arrival + self.cost_of_cold(length) };
-        let total = cost.cpu + onward + going_cold + self.terms.poll_price() * look.lateness;
-        Some((total, Move::Sleep { length, cost, count: 1.0 }))
+        Some((cost.cpu + going_cold, Move::Sleep { length, cost, count: 1.0 }))
     }
 
     /// A look's aim and limit, brought forward to leave time for a warm-up before the work is due.

@@ -2,7 +2,7 @@
 //!
 //! They are looked up here and not through cudarc, whose bindings panic on a missing symbol, name
 //! some functions differently in each CUDA version, and return an enum for which a newer driver's
-//! code is undefined behaviour. All but `cuCtxRecordEvent` exist from CUDA 11.0 on.
+//! code is undefined behaviour. All but `cuCtxRecordEvent` and `cuCtxSetFlags` exist from CUDA 11.0 on.
 //!
 //! Every call relies on one invariant of this module's parent: a [`Handle`] is live when it is
 //! used. It is borrowed from cudarc, vouched for by the maker of a `RawHandle`, an argument
@@ -19,6 +19,8 @@ const NOT_SUPPORTED: u32 = 801;
 /// The legacy stream cannot be used, because a stream that it would wait for is capturing.
 const CAPTURE_IMPLICIT: u32 = 906;
 const CAPTURE_MODE_RELAXED: u32 = 2;
+/// The bits of a context's flags that say how its waits pass the time.
+pub const SCHEDULING: u32 = 7;
 const STREAM_NON_BLOCKING: u32 = 1;
 const POINTER_MEMORY_TYPE: u32 = 2;
 const POINTER_BUFFER_ID: u32 = 7;
@@ -94,6 +96,11 @@ functions! {
     ctx_get_current = c"cuCtxGetCurrent"(context: &mut Handle);
     ctx_push_current = c"cuCtxPushCurrent_v2"(context: Handle);
     ctx_pop_current = c"cuCtxPopCurrent_v2"(context: &mut Handle);
+    ctx_get_device = c"cuCtxGetDevice"(device: &mut i32);
+    ctx_get_flags = c"cuCtxGetFlags"(flags: &mut u32);
+    ctx_set_flags = c"cuCtxSetFlags"(flags: u32);
+    primary_ctx_get_state = c"cuDevicePrimaryCtxGetState"(device: i32, flags: &mut u32, is_active: &mut i32);
+    primary_ctx_set_flags = c"cuDevicePrimaryCtxSetFlags_v2"(device: i32, flags: u32);
     ctx_record_event = c"cuCtxRecordEvent"(context: Handle, event: Handle);
     launch_host_func = c"cuLaunchHostFunc"(stream: Handle, function: extern "system" fn(*mut c_void), data: *mut c_void);
     stream_add_callback = c"cuStreamAddCallback"(
@@ -169,6 +176,26 @@ impl Driver {
 
     pub fn current_context(&self) -> Result<Handle, Error> {
         self.fetch(|context| self.ctx_get_current(context))
+    }
+
+    pub fn context_flags(&self) -> Result<u32, Error> {
+        self.fetch(|flags| self.ctx_get_flags(flags))
+    }
+
+    /// Sets the current context's flags. Before CUDA 12.1, only those of a primary context can be set.
+    pub fn set_context_flags(&self, flags: u32) -> Result<(), Error> {
+        let code = self.ctx_set_flags(flags);
+        if code != NOT_SUPPORTED {
+            return self.check(code);
+        }
+        let device = self.fetch(|device| self.ctx_get_device(device))?;
+        let before = self.fetch(|flags| self.primary_ctx_get_state(device, flags, &mut 0))?;
+        self.check(self.primary_ctx_set_flags(device, flags & SCHEDULING | before & !SCHEDULING))?;
+        if self.context_flags()? & SCHEDULING == flags & SCHEDULING {
+            return Ok(());
+        }
+        self.primary_ctx_set_flags(device, before);
+        self.check(NOT_SUPPORTED)
     }
 
     /// Whether what is submitted to a stream waits for the legacy stream's earlier work.

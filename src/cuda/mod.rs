@@ -2,11 +2,17 @@
 //! and preload libraries use too.
 
 mod driver;
+#[cfg(feature = "cuda")]
 mod fence;
+#[cfg(feature = "cuda")]
 mod lanes;
+#[cfg(feature = "cuda")]
 mod resources;
+#[cfg(feature = "cuda")]
 mod scratch;
 
-pub use driver::{Driver, EventKind, Handle, Memory, Scope};
-pub use fence::{Fence, Target};
-pub use resources::Resources;
+pub use driver::{Driver, EventKind, Handle, Memory, SCHEDULING, Scope};
+#[cfg(feature = "cuda")]
+pub(crate) use fence::{Fence, Target};
+#[cfg(feature = "cuda")]
+pub(crate) use resources::Resources;

@@ -89,6 +89,36 @@ fn work_that_can_only_be_polled_is_slept_through_as_well() {
     assert!(sim.now() < 300 * (2 * MS + 40 * US) && sim.cpu_time() < sim.now() / 15);
 }
 
+/// The mean time of a closure's last 200 waits less the kernel's, and their CPU.
+fn polled(run_times: impl Iterator<Item = Duration>) -> (f64, f64) {
+    let sim = Sim::new(1);
+    let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
+    let wait = |run_time| {
+        let (start, cpu) = (sim.now(), sim.cpu_time());
+        stream.launch(run_time);
+        waiter.wait(from_fn(|| stream.query().unwrap())).unwrap();
+        (micros(sim.now() - start - run_time), micros(sim.cpu_time() - cpu))
+    };
+    let waits = Vec::from_iter(run_times.map(wait));
+    waits
+        .iter()
+        .rev()
+        .take(200)
+        .fold((0.0, 0.0), |sum, wait| (sum.0 + wait.0 / 200.0, sum.1 + wait.1 / 200.0))
+}
+
+#[test]
+fn a_drop_that_hides_within_one_nap_is_soon_noticed() {
+    let (overhead, _) = polled([150 * US; 300].into_iter().chain([30 * US; 220]));
+    assert!(overhead < 15.0, "{overhead}");
+}
+
+#[test]
+fn waits_that_pay_little_into_the_account_do_not_end_up_spinning() {
+    let (_, cpu) = polled((0..20_000).map(|wait| 170 * US + wait % 7 * US));
+    assert!(cpu < 25.0, "{cpu}");
+}
+
 #[test]
 fn streams_are_learned_apart_without_keys() {
     let sim = Sim::new(1);
