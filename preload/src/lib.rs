@@ -15,6 +15,8 @@
 mod copy;
 #[allow(unsafe_code)]
 mod driver;
+#[allow(unsafe_code)]
+mod glibc;
 mod hazards;
 mod history;
 #[allow(unsafe_code)]
