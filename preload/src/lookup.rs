@@ -1,14 +1,16 @@
 //! The ways in which a program finds the driver's functions at run time, made to find our hooks.
 //!
 //! A hook is handed out only in place of the very address that the driver exports under the hook's
-//! name. So a version of a function that is unknown here is left alone.
+//! name, or that the library behind a forwarding driver does. So a version of a function that is
+//! unknown here is left alone.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::hooks::{HOOKS, Hook};
 use crate::process;
-use crate::symbol::{Dlsym, next_dlsym};
+use crate::symbol::{self, Dlsym, gpunap_find_next, in_same_library, next_dlsym};
 
 /// The real `dlsym` searches from its caller's library, so it has to be jumped to, not called.
 #[unsafe(naked)]
@@ -21,6 +23,7 @@ unsafe extern "C" fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_
         ".cfi_adjust_cfa_offset 24",
         "mov [rsp], rdi",
         "mov [rsp + 8], rsi",
+        "mov rdx, [rsp + 24]",
         "call {route}",
         "mov rdi, [rsp]",
         "mov rsi, [rsp + 8]",
@@ -33,22 +36,34 @@ unsafe extern "C" fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_
 }
 
 /// Chooses the function that serves a call of `dlsym`.
-unsafe extern "C" fn route(library: *mut c_void, name: *const c_char) -> Dlsym {
+unsafe extern "C" fn route(
+    library: *mut c_void,
+    name: *const c_char,
+    caller: *const c_void,
+) -> Dlsym {
     // SAFETY: `dlsym` takes a terminated name.
-    match unsafe { hook_named(name) } {
-        Some(hook) if library != libc::RTLD_NEXT || hook.symbol.next().is_none() => find_hooked,
-        _ => next_dlsym(),
+    let Some(hook) = (unsafe { hook_named(name) }) else { return next_dlsym() };
+    // A library that our hooks call must not be sent back to them.
+    let is_caller = |address| in_same_library(caller, address);
+    if !symbol::is_first_copy() || is_caller(next_dlsym() as _) {
+        return next_dlsym();
+    }
+    match hook.symbol.next() {
+        Some(next) if library == libc::RTLD_NEXT || is_caller(next.as_ptr()) => next_dlsym(),
+        _ => find_hooked,
     }
 }
 
 /// # Safety
 /// The name must be null or terminated.
 unsafe fn hook_named(name: *const c_char) -> Option<&'static Hook> {
-    // SAFETY: as required of the caller.
-    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })?;
-    name.to_bytes()
-        .starts_with(b"cu")
-        .then(|| HOOKS.iter().copied().find(|hook| hook.symbol.name == name))?
+    // SAFETY: as required of the caller. A byte is read only after one that is not the last.
+    let name = unsafe {
+        // Not even `strlen` works while a sanitizer is looking up the real one.
+        let is_cuda = !name.is_null() && *name as u8 == b'c' && *name.add(1) as u8 == b'u';
+        is_cuda.then(|| CStr::from_ptr(name))?
+    };
+    HOOKS.iter().copied().find(|hook| hook.symbol.name == name)
 }
 
 /// `dlsym`, for the name of a hook. The search on the program's behalf comes last, so that `dlerror`
@@ -59,9 +74,9 @@ unsafe extern "C" fn find_hooked(library: *mut c_void, name: *const c_char) -> *
         let Some(hook) = hook_named(name) else { return next_dlsym()(library, name) };
         let (in_driver, exists) = (hook.symbol.in_driver(), hook.symbol.next().is_some());
         let found = next_dlsym()(library, name);
-        if found == (hook.export)() && !exists {
+        if !exists && (found == (hook.export)() || library == libc::RTLD_NEXT) {
             // Our export must not make a program believe that there is a driver. This search fails.
-            return std::hint::black_box(next_dlsym()(libc::RTLD_NEXT, name));
+            return gpunap_find_next(name);
         }
         let is_drivers = in_driver.is_some_and(|address| address.as_ptr() == found);
         if is_drivers && process::is_on() { (hook.stand_in)() } else { found }
@@ -76,8 +91,28 @@ pub unsafe fn substitute(name: *const c_char, place: *mut *mut c_void) {
     // SAFETY: the driver has just read the one and written the other.
     let (name, place) = unsafe { (CStr::from_ptr(name).to_bytes(), &mut *place) };
     let Some(found) = NonNull::new(*place) else { return };
-    let mut forms = HOOKS.iter().filter(|hook| hook.symbol.name.to_bytes().starts_with(name));
-    if let Some(hook) = forms.find(|hook| hook.symbol.in_driver() == Some(found)) {
+    let forms = || HOOKS.iter().filter(|hook| hook.symbol.name.to_bytes().starts_with(name));
+    let hook = forms().find(|hook| hook.symbol.in_driver() == Some(found));
+    let hook = hook.or_else(|| forms().find(|hook| hook.symbol.implementation() == Some(found)));
+    if let Some(hook) = hook {
         *place = (hook.stand_in)();
+    } else if let Some(hook) = forms().find(|hook| hook.symbol.next() == Some(found)) {
+        // Another preloaded library has put in its own export, which ours calls.
+        *place = (hook.export)();
+    } else if matches!(name, b"cuGetProcAddress" | b"cuStreamSynchronize")
+        && forms().all(|hook| (hook.export)() != found.as_ptr())
+        && !symbol::is_exported_by_driver(found)
+    {
+        say_not_covered();
+    }
+}
+
+fn say_not_covered() {
+    static HAS_SAID: AtomicBool = AtomicBool::new(false);
+    if !HAS_SAID.swap(true, Relaxed) {
+        process::say(
+            "gpunap: cuGetProcAddress gives functions that the driver does not export; \
+             waits are not covered\n",
+        );
     }
 }

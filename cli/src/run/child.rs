@@ -6,6 +6,8 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::witness::Witness;
+
 /// What SIGPIPE was set to before Rust's runtime changed it.
 static SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 
@@ -30,8 +32,8 @@ pub fn keep_signals(command: &mut Command) {
     }
 }
 
-/// Runs the command as a child, and passes on the signals that are sent to this process.
-pub fn supervise(command: &mut Command) -> io::Result<ExitStatus> {
+/// Runs the command as a child, and passes on the signals that are sent to this process alone.
+pub fn supervise(command: &mut Command, on_start: impl FnOnce()) -> io::Result<ExitStatus> {
     // SAFETY: the sets and `siginfo_t` are plain data that the calls fill in, this process has one
     // thread, and the calls between fork and exec are safe there.
     unsafe {
@@ -44,13 +46,18 @@ pub fn supervise(command: &mut Command) -> io::Result<ExitStatus> {
         libc::sigprocmask(libc::SIG_BLOCK, &passed, &mut before);
         // While it is ignored, a child leaves no status behind.
         let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        let witness = Witness::start()?;
+        let forget = witness.forgetter()?;
         command.pre_exec(move || {
+            // What the group was sent before this child existed still has to be passed on.
+            forget();
             libc::signal(libc::SIGCHLD, on_child);
             libc::sigprocmask(libc::SIG_SETMASK, &before, null_mut());
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
             Ok(())
         });
         let mut child = command.spawn()?;
+        on_start();
         let id = child.id() as libc::pid_t;
         loop {
             if let Some(status) = child.try_wait()? {
@@ -58,10 +65,16 @@ pub fn supervise(command: &mut Command) -> io::Result<ExitStatus> {
             }
             let mut info: libc::siginfo_t = std::mem::zeroed();
             let signal = libc::sigwaitinfo(&passed, &mut info);
+            if signal <= 0 {
+                continue;
+            }
+            // In this process's place, a command that makes a group of its own would still be in ours.
+            let has_left = libc::getpgrp() == libc::getpid() && libc::getpgid(id) == id;
+            let has_arrived = witness.also_got(signal, info.si_pid()) && !has_left;
             // The terminal's signals reach the child by themselves, except a session leader's hang-up.
             let is_from_a_process = info.si_code <= 0 && info.si_pid() != id;
             let is_ours_alone = signal == libc::SIGHUP && libc::getsid(0) == libc::getpid();
-            if signal > 0 && (is_from_a_process || is_ours_alone) {
+            if !has_arrived && (is_from_a_process || is_ours_alone) {
                 libc::kill(id, signal);
             }
         }

@@ -4,7 +4,11 @@
 mod child;
 #[allow(unsafe_code)]
 mod library;
+mod recording;
+#[allow(unsafe_code)]
+mod witness;
 
+use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -12,11 +16,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{self, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
-use gpunap_protocol::{Ledger, Settings, append_to_trace, variable};
+use gpunap_protocol::{Ledger, Settings, variable};
 use humantime::{format_duration, parse_duration};
+
+use self::recording::Recording;
 
 #[derive(clap::Args)]
 #[command(
@@ -54,18 +59,21 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if settings.off {
         return Ok(cannot_run(program, &command.exec()));
     }
-    command.env("LD_PRELOAD", preloads()?);
+    // Ours goes first: another library's `dlsym` may go straight to the C library's, past ours.
+    put_first(&mut command, "LD_PRELOAD", library::path()?.into());
+    // The library asks for the same, but a program's own `__asan_default_options` hides that.
+    put_first(&mut command, "ASAN_OPTIONS", "verify_asan_link_order=0".into());
     for (name, time) in
         [(variable::TARGET_LATENCY, args.target_latency), (variable::MAX_LATENCY, args.max_latency)]
     {
         command.envs(time.map(|time| (name, format_duration(time).to_string())));
     }
+    let mut recording = None;
     if let Some(path) = args.record.as_ref().or(settings.record.as_ref()) {
         // The variable adds to a trace, as it does without this command. The flag starts a new one.
-        let emptied = if args.record.is_some() { fs::write(path, "") } else { Ok(()) };
-        emptied
-            .and_then(|()| append_to_trace(path, ""))
-            .with_context(|| format!("cannot record to {}", path.display()))?;
+        let begun =
+            if args.record.is_some() { Recording::anew(path) } else { Recording::add(path) };
+        recording = Some(begun.with_context(|| format!("cannot record to {}", path.display()))?);
         command.env(variable::RECORD, path::absolute(path)?);
     }
     if !(args.report || settings.report) {
@@ -74,7 +82,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
     let file = tempfile::NamedTempFile::with_prefix("gpunap-").context("no file for the report")?;
     let ledger = Ledger::in_file(file.path())?;
-    let status = match child::supervise(command.env(variable::LEDGER, file.path())) {
+    let started = || recording.into_iter().for_each(Recording::keep);
+    let status = match child::supervise(command.env(variable::LEDGER, file.path()), started) {
         Ok(status) => status,
         Err(error) => return Ok(cannot_run(program, &error)),
     };
@@ -87,14 +96,13 @@ pub fn print_library() -> Result<()> {
     Ok(io::stdout().write_all(&[library::path()?.as_os_str().as_bytes(), b"\n"].concat())?)
 }
 
-/// Ours goes last, since some libraries insist on being first.
-fn preloads() -> Result<OsString> {
-    let mut list = env::var_os("LD_PRELOAD").unwrap_or_default();
-    if !list.is_empty() {
+/// Puts an item at the front of a variable that holds a list.
+fn put_first(command: &mut Command, variable: &str, mut list: OsString) {
+    if let Some(rest) = env::var_os(variable).filter(|rest| !rest.is_empty()) {
         list.push(":");
+        list.push(rest);
     }
-    list.push(library::path()?);
-    Ok(list)
+    command.env(variable, list);
 }
 
 /// Says so, and gives a shell's status for it.

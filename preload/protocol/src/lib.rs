@@ -7,8 +7,9 @@ mod ledger;
 mod settings;
 #[allow(unsafe_code)]
 mod shared;
+#[allow(unsafe_code)]
 mod trace;
 
 pub use ledger::{Kind, Ledger, Nap};
 pub use settings::{Settings, variable};
-pub use trace::append_to_trace;
+pub use trace::Trace;

@@ -42,17 +42,3 @@ fn map(flags: i32, descriptor: i32) -> io::Result<&'static Ledger> {
         }
     }
 }
-
-/// Takes the file's lock, which lasts until [`unlock`].
-pub(crate) fn lock(file: &File) {
-    // SAFETY: the call takes no pointers.
-    while unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) } != 0
-        && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
-    {}
-}
-
-/// Closing is not enough, since a child that was forked meanwhile would keep the lock.
-pub(crate) fn unlock(file: &File) {
-    // SAFETY: the call takes no pointers.
-    unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_UN) };
-}

@@ -1,27 +1,184 @@
 //! Writing a trace from any number of processes.
+//!
+//! Whole rows go in one write to a descriptor that is kept open. No lock is held between writes, so a
+//! fork leaves none taken.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Cursor, Write};
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::time::Duration;
 
-use crate::shared::{lock, unlock};
+const HEADER: &[u8] = b"key,duration_us\n";
 
-const HEADER: &str = "key,duration_us\n";
+/// The kept descriptor is moved up to here, clear of the low numbers that programs and shells count on.
+const LOWEST_KEPT: RawFd = 512;
 
-/// Adds whole rows to a trace in one write, after the header if the file is new.
-///
-/// No descriptor is kept, since a program may close all that it does not know and reuse the numbers.
-///
-/// # Errors
-/// If the file cannot be written.
-pub fn append_to_trace(path: &Path, rows: &str) -> io::Result<()> {
-    let mut file = File::options().append(true).create(true).open(path)?;
-    let is_new = |file: &File| file.metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
-    if is_new(&file) {
-        lock(&file);
-        let written = if is_new(&file) { file.write_all(HEADER.as_bytes()) } else { Ok(()) };
-        unlock(&file);
-        written?;
+/// A trace file, which is opened at its first row.
+pub struct Trace {
+    path: PathBuf,
+    /// Null, or a box that is never freed, since another thread may be using it.
+    kept: AtomicPtr<Output>,
+}
+
+impl Trace {
+    /// Does not touch the file.
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, kept: AtomicPtr::default() }
     }
-    file.write_all(rows.as_bytes())
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether it is a file of its own, and not a device, a pipe or the process's output.
+    pub fn is_own_file(&self) -> bool {
+        self.path.is_file() && Output::standard(&self.path).is_none()
+    }
+
+    /// Checks that rows can be added, and gives an empty file its header.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn prepare(&self) -> io::Result<()> {
+        self.write(b"")
+    }
+
+    /// Begins a new trace. Only a [file of its own](Self::is_own_file) is emptied for that.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn restart(&self) -> io::Result<()> {
+        if self.is_own_file() {
+            fs::write(&self.path, "")?;
+        }
+        let gets_header = fs::metadata(&self.path).ok().is_none_or(|it| is_empty_file(&it));
+        self.write(if gets_header { b"" } else { HEADER })
+    }
+
+    /// Lends the row of one wait, without allocating.
+    ///
+    /// # Errors
+    /// Those of `take`, or if the kind's name is too long for a row.
+    pub fn with_row(
+        kind: &str,
+        key: u32,
+        time: Duration,
+        take: impl FnOnce(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let tenths = u64::try_from((time.as_nanos() + 50) / 100).unwrap_or(u64::MAX);
+        let mut row = Cursor::new([0; 96]);
+        writeln!(row, "{kind}-{key:08x},{}.{}", tenths / 10, tenths % 10)?;
+        take(&row.get_ref()[..row.position() as usize])
+    }
+
+    /// Adds whole rows, after the header if the file is empty.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        let kept = self.kept.load(Acquire);
+        // SAFETY: the pointer is null, or a box that is never freed.
+        if let Some(output) = unsafe { kept.as_ref() }.filter(|output| output.is_intact()) {
+            return (&*output.file).write_all(bytes);
+        }
+        let output = Output::open(&self.path)?;
+        let written = (&*output.file).write_all(bytes);
+        let output = Box::into_raw(Box::new(output));
+        if self.kept.compare_exchange(kept, output, AcqRel, Acquire).is_err() {
+            // SAFETY: another thread's box was kept in place of this one, which no other has seen.
+            unsafe { Box::from_raw(output) }.close();
+        }
+        written
+    }
+}
+
+/// A descriptor, and the file that it led to. A program may close it and reuse the number.
+struct Output {
+    file: ManuallyDrop<File>,
+    identity: (u64, u64),
+}
+
+impl Output {
+    fn at(descriptor: RawFd) -> io::Result<Self> {
+        let identity = identity(descriptor)?;
+        // SAFETY: the descriptor is open, and only `close` closes it, if it is ours.
+        Ok(Self { file: ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }), identity })
+    }
+
+    /// Standard output or error, if the path leads there. Opened again, it would have a position of
+    /// its own, and the program would write over the rows.
+    fn standard(path: &Path) -> Option<Self> {
+        let file = fs::metadata(path).ok()?;
+        let mut streams = [libc::STDOUT_FILENO, libc::STDERR_FILENO].into_iter().flat_map(Self::at);
+        streams.find(|stream| stream.identity == (file.dev(), file.ino()))
+    }
+
+    fn open(path: &Path) -> io::Result<Self> {
+        let output = match Self::standard(path) {
+            Some(stream) => stream,
+            None => Self::at(moved_up(File::options().append(true).create(true).open(path)?)?)?,
+        };
+        match write_header_if_empty(&output.file) {
+            Ok(()) => Ok(output),
+            Err(error) => {
+                output.close();
+                Err(error)
+            }
+        }
+    }
+
+    fn is_intact(&self) -> bool {
+        identity(self.file.as_raw_fd()).is_ok_and(|now| now == self.identity)
+    }
+
+    fn close(self) {
+        if self.file.as_raw_fd() > libc::STDERR_FILENO {
+            drop(ManuallyDrop::into_inner(self.file));
+        }
+    }
+}
+
+/// The device and the inode.
+fn identity(descriptor: RawFd) -> io::Result<(u64, u64)> {
+    // SAFETY: the call fills in plain data, and refuses a descriptor that is not open.
+    unsafe {
+        let mut status: libc::stat64 = std::mem::zeroed();
+        match libc::fstat64(descriptor, &mut status) {
+            0 => Ok((status.st_dev, status.st_ino)),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+fn moved_up(file: File) -> io::Result<RawFd> {
+    // SAFETY: the call takes no pointers.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, LOWEST_KEPT) } {
+        // The limit on descriptors is lower. A clone is at least none of the standard three.
+        ..0 => file.try_clone().map(File::into_raw_fd),
+        descriptor => Ok(descriptor),
+    }
+}
+
+fn is_empty_file(file: &fs::Metadata) -> bool {
+    file.is_file() && file.len() == 0
+}
+
+fn write_header_if_empty(mut file: &File) -> io::Result<()> {
+    let is_empty = |file: &File| file.metadata().is_ok_and(|it| is_empty_file(&it));
+    if !is_empty(file) {
+        return Ok(());
+    }
+    let descriptor = file.as_raw_fd();
+    // SAFETY: the call takes no pointers.
+    let lock = |operation| unsafe { libc::flock(descriptor, operation) } == 0;
+    while !lock(libc::LOCK_EX) && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted {}
+    let written = if is_empty(file) { file.write_all(HEADER) } else { Ok(()) };
+    lock(libc::LOCK_UN);
+    written
 }

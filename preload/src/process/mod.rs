@@ -1,0 +1,121 @@
+//! What all threads share: the settings, the off switch and the output.
+
+mod batch;
+mod cancel;
+mod fuse;
+mod sanitizer;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use gpunap_protocol::{Kind, Ledger, Settings, Trace};
+
+use self::batch::Batches;
+pub use self::cancel::Uncancellable;
+use self::fuse::Fuse;
+use crate::symbol;
+
+pub struct Process {
+    pub settings: Settings,
+    pub ledger: Option<&'static Ledger>,
+    /// The process that prints the report as it exits, where there is no `gpunap run` to do that.
+    reporter: Option<u32>,
+    batches: Option<Batches>,
+}
+
+static FUSE: Fuse = Fuse::new();
+
+/// Runs before `main`, when the environment and the working directory are still as they were given.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_START: extern "C" fn() = {
+    extern "C" fn start() {
+        get();
+    }
+    start
+};
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = {
+    extern "C" fn finish() {
+        get().with_trace(Batches::finish);
+        if let Process { ledger: Some(ledger), reporter: Some(id), .. } = get()
+            && *id == std::process::id()
+        {
+            say(&ledger.to_string());
+        }
+    }
+    finish
+};
+
+pub fn get() -> &'static Process {
+    static PROCESS: OnceLock<Process> = OnceLock::new();
+    PROCESS.get_or_init(|| {
+        let _uncancellable = Uncancellable::new();
+        let settings = read_settings().unwrap_or(Settings { off: true, ..Settings::default() });
+        let (ledger, reporter) = match &settings.ledger {
+            Some(path) => (Ledger::in_file(path).ok(), None),
+            None if settings.report => (Ledger::for_forks().ok(), Some(std::process::id())),
+            None => (None, None),
+        };
+        // This library has its own copy of Rust's runtime, so a Rust program's hook stays as it is.
+        #[cfg(not(test))]
+        std::panic::set_hook(Box::new(|_| ()));
+        let batches = settings.record.clone().map(Trace::new).map(Batches::new);
+        Process { settings, ledger, reporter, batches }
+    })
+}
+
+/// `None` switches the library off.
+fn read_settings() -> Option<Settings> {
+    if !symbol::is_first_copy() {
+        return None;
+    }
+    let checked = |it: Settings| it.check().map(|()| it).map_err(|error| error.to_string());
+    let complain = |problem: &String| say(&format!("gpunap: {problem}; switching off\n"));
+    Settings::from_env().and_then(checked).inspect_err(complain).ok()
+}
+
+pub fn is_on() -> bool {
+    !get().settings.off && !FUSE.has_blown()
+}
+
+/// Runs code of ours, in which the thread cannot be cancelled. If that panics, the library says so
+/// and steps aside for good.
+pub fn guarded<T>(code: impl FnOnce() -> Option<T>) -> Option<T> {
+    let _uncancellable = Uncancellable::new();
+    FUSE.run(code, say)
+}
+
+impl Process {
+    /// Adds a wait to the trace, if one is being recorded.
+    pub fn record(&self, kind: Kind, key: u64, time: Duration) {
+        let key = (key >> 32) as u32;
+        self.with_trace(|batches| Trace::with_row(kind.name(), key, time, |row| batches.add(row)));
+    }
+
+    fn with_trace(&self, write: impl FnOnce(&Batches) -> io::Result<()>) {
+        static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
+        let Some(batches) = &self.batches else { return };
+        let _uncancellable = Uncancellable::new();
+        if let Err(error) = write(batches)
+            && !HAS_COMPLAINED.swap(true, Relaxed)
+        {
+            say(&format!("gpunap: cannot record to {}: {error}\n", batches.trace.path().display()));
+        }
+    }
+}
+
+/// Writes to standard error, without the lock of `io::stderr`, which a fork could leave taken.
+pub fn say(text: &str) {
+    let _uncancellable = Uncancellable::new();
+    // SAFETY: the descriptor is only written to, and is not closed.
+    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
+    let _ = stderr.write_all(text.as_bytes());
+}
