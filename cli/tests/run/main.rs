@@ -4,7 +4,12 @@
 
 mod command;
 mod cuda;
+mod launching;
+mod linking;
+mod lives;
+mod neighbours;
 mod output;
+mod recording;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
