@@ -9,14 +9,11 @@ const DROWSY_NAPS: u8 = 6;
 /// A nap that lasts this much longer than a full one was not polled through, and leaves the core drowsy.
 const WAKING: f64 = 12.0;
 
-/// A sleep of up to this long undoes little of a warm-up.
-const STAYS_WARM: f64 = 600.0;
-
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Core {
     /// The longest sleep since the caller's code last ran, or zero if there were only naps.
     pub cooled_by: f64,
-    /// Whether a warm-up has followed that sleep, and still holds.
+    /// Whether a warm-up has followed the last long sleep.
     pub is_warmed: bool,
     drowsy_naps: u8,
 }
@@ -32,7 +29,7 @@ impl Core {
         if length > NAP {
             self.drowsy_naps = DROWSY_NAPS;
             self.cooled_by = self.cooled_by.max(length);
-            self.is_warmed &= length <= STAYS_WARM;
+            self.is_warmed = false;
         } else if lasted > NAP + WAKING {
             self.drowsy_naps = DROWSY_NAPS;
         } else if lasted > NAP / 2.5 {

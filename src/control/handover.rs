@@ -42,9 +42,8 @@ impl Blocking {
         let mut bands = [(0.0, 0.0, 0.0); BANDS];
         let (mut above, mut running_above, mut cost_above) = (0.0, 0.0, 0.0);
         for (band, &edge) in EDGES.iter().enumerate().rev() {
-            let slowdown = if edge - start > NAP { terms.slowdown } else { 0.0 };
             let late = host.blocks.usual(band);
-            let cost = block_cpu(late) + terms.price * terms.slack.idle_time(late + slowdown);
+            let cost = block_cpu(late) + terms.price * terms.slack.idle_time(late);
             let running = if edge.is_finite() { curve.gap(start, edge).running } else { 0.0 };
             cost_above += above * (running - running_above);
             bands[band] = (cost, running, cost_above);
@@ -74,13 +73,14 @@ fn play(schedule: Schedule<'_>, blocking: &Blocking, start: f64, mut core: Core)
     let least_cpu = schedule.host.sleeps.cost(NAP, core).cpu;
     // Here every sleep is as late as usual. A tick falls anywhere, and the rest of it is spun or lost.
     let mut tick = schedule.host.sleeps.tick.length() / 4.0;
-    for _ in 0..MAX_STEPS {
+    for step in 0..MAX_STEPS {
         let look = schedule.look(now, core);
         best.was_limited |= look.is_limited();
         let (next, gap, cost) = match schedule.approach(&look, now, core) {
             Move::Sleep { length, cost, count } => {
-                // A run of naps on a rested core is taken at once, all but the last.
-                let count = if core.is_drowsy() { 1.0 } else { (count - 1.0).max(1.0) };
+                // A run of naps is taken at once, all but the last, unless the core may yet come to rest.
+                let may_rest = core.is_drowsy() && step < MAX_STEPS / 4;
+                let count = if may_rest { 1.0 } else { (count - 1.0).max(1.0) };
                 let next = now + count * (length + cost.late);
                 let gap = schedule.curve.gap(now, next);
                 let goes_cold = length > NAP && !core.is_cold();

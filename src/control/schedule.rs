@@ -66,13 +66,13 @@ pub(crate) struct Terms {
     /// What a cold core is feared to add to the caller's own code.
     pub slowdown: f64,
     pub may_warm: bool,
-    /// The lateness that the slack hides, and the price that makes the schedule use it.
-    pub relaxed: Option<(f64, f64)>,
+    /// The lower price that makes the schedule use the slack.
+    pub relaxed_price: Option<f64>,
 }
 
 impl Terms {
     /// Lowers the price, if there is enough slack for that. Such a wait has no reason to arrive early
-    /// or warm, nor to find the exact end after a miss.
+    /// or warm.
     pub fn using_slack(self, host: &Host) -> Self {
         if self.slack.short() == 0.0 {
             return self;
@@ -82,13 +82,13 @@ impl Terms {
         if self.price * lateness <= sleep.cpu {
             return self;
         }
-        let relaxed = Some((lateness, sleep.cpu / lateness));
-        Self { relaxed, first_wake: f64::INFINITY, may_warm: false, ..self }
+        let relaxed_price = Some(sleep.cpu / lateness);
+        Self { relaxed_price, first_wake: f64::INFINITY, may_warm: false, ..self }
     }
 
     /// The price of a poll's lateness.
     pub(super) fn poll_price(&self) -> f64 {
-        self.relaxed.map_or(self.price, |relaxed| relaxed.1)
+        self.relaxed_price.unwrap_or(self.price)
     }
 }
 
@@ -100,6 +100,8 @@ pub(crate) struct Look {
     /// Waking any later than this would cost another wake-up's worth of lateness.
     limit: f64,
     due: f64,
+    /// The expected lateness of a single sleep to the aim, most of which naps would avoid.
+    lateness: f64,
     /// The time by which the promise and the settings call for a poll, if only on the way.
     poll_by: f64,
 }
@@ -153,12 +155,11 @@ impl Schedule<'_> {
         if curve.is_unforeseen(miss) {
             aim = aim.min(miss + MAX_UNFORESEEN_GAP.0.max(MAX_UNFORESEEN_GAP.1 * miss));
         }
-        let soonest = miss + terms.relaxed.map_or(0.0, |relaxed| relaxed.0.min(NAP));
-        let (aim, due) = (aim.max(soonest), due.max(soonest));
         let mut look = self.renew(Look { aim, limit: aim, due, ..Look::default() }, miss);
         if aim - miss > nap.cpu {
             let lateness = curve.gap(miss, aim).overdue;
             look.limit = curve.when_late_by(miss, lateness + patience).max(aim);
+            look.lateness = if terms.relaxed_price.is_some() { 0.0 } else { lateness };
         }
         // On a coarse timer no sleep may be short enough, yet the shortest can still beat spinning.
         let next_tick = miss + 1.5 * nap.very_late;
@@ -232,11 +233,10 @@ impl Schedule<'_> {
     /// sleep.
     fn by_long_sleeps(&self, look: &Look, now: f64, core: Core) -> Option<(f64, Move)> {
         let (sleeps, nap) = (&self.host.sleeps, self.host.sleeps.cost(NAP, Core::DROWSY));
-        let mut after = core;
-        after.slept(look.time() - now, 0.0);
+        let cooled_by = core.cooled_by.max(look.time() - now);
         // The poll after the sleep runs cold too, and comes before the warm-up.
-        let lead = if after.is_warmed { 0.0 } else { self.lead(after.cooled_by) };
-        let cold_poll = if lead > 0.0 { sleeps.cost(after.cooled_by, core).coldness } else { 0.0 };
+        let lead = self.lead(cooled_by);
+        let cold_poll = if lead > 0.0 { sleeps.cost(cooled_by, core).coldness } else { 0.0 };
         let (aim, limit) = self.leaving(look, lead + cold_poll);
         let stride =
             if core.is_cold() { aim - now } else { self.within_first_sleep(aim - now, now, nap) };
@@ -248,7 +248,10 @@ impl Schedule<'_> {
         let rest = aim - now - length - cost.late;
         let arrival = rest.min(nap.cpu + nap.very_late - nap.late);
         let going_cold = if core.is_cold() { 0.0 } else { arrival + self.cost_of_cold(length) };
-        Some((cost.cpu + going_cold, Move::Sleep { length, cost, count: 1.0 }))
+        Some((
+            cost.cpu + going_cold + self.terms.price * look.lateness,
+            Move::Sleep { length, cost, count: 1.0 },
+        ))
     }
 
     /// A look's aim and limit, brought forward to leave time for a warm-up before the work is due.
@@ -273,7 +276,7 @@ impl Schedule<'_> {
         let (lead, Terms { may_warm, slowdown, price, .. }) = (self.lead(slept), *self.terms);
         let launch = self.host.cold_launch(slept, lead > 0.0);
         let own = OWN_COLD * self.host.cold_launch(slept, false);
-        own + match self.terms.relaxed {
+        own + match self.terms.relaxed_price {
             Some(_) => launch,
             None if may_warm => lead + (1.0 + price) * slowdown.max(launch),
             None => (1.0 + price) * slowdown.max(UNSEEN_COLD * launch),
