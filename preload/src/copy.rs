@@ -1,14 +1,17 @@
 //! Which copies wait for their stream before they return.
 //!
-//! The rules are those that the driver documents, as far as they held on an H100. An asynchronous
-//! copy *from* pageable memory blocks only past a size of the driver's choosing, so it is left alone.
+//! The rules are those that the driver documents, as far as they held on an H100. Whether a copy *from*
+//! pageable memory waits, and for what, is the driver's choice.
 
 use gpunap_protocol::Kind;
 
-use crate::driver::{self, Handle, Memory, SUCCESS, Status};
+use crate::driver::{self, Handle, Memory, Status};
 use crate::history::Submission;
-use crate::thread;
-use crate::watch::Target;
+use crate::wait::Call;
+use crate::{claims, thread};
+
+/// The driver takes an asynchronous copy of up to this many bytes from pageable memory without waiting.
+const STAGED: usize = 64 << 10;
 
 const HOST: u32 = 1;
 const UNIFIED: u32 = 4;
@@ -26,29 +29,47 @@ impl Copy {
         Self { to, from, bytes }
     }
 
+    fn memories(self) -> [Memory; 2] {
+        [self.to, self.from].map(|end| end.and_then(driver::memory_at).unwrap_or(Memory::Device))
+    }
+
     /// A synchronous copy blocks unless it stays on the device.
-    pub fn make(self, stream: Handle, real: impl FnOnce() -> Status) -> Status {
-        let mut ends = [self.to, self.from].into_iter().flatten().filter_map(driver::memory_at);
-        self.run(ends.any(|memory| memory != Memory::Device), stream, real)
+    pub fn make(self, stream: Handle, mut real: impl FnMut() -> Status) -> Status {
+        match self.memories() {
+            _ if self.bytes == 0 => real(),
+            [Memory::Device, Memory::Device] => {
+                thread::submit(Submission::copy(self.bytes, stream), real)
+            }
+            [_, Memory::Pageable] => self.opaque(stream, real),
+            _ => self.after_stream(stream, real),
+        }
     }
 
-    /// An asynchronous copy blocks if it goes to pageable memory.
-    pub fn queue(self, stream: Handle, real: impl FnOnce() -> Status) -> Status {
-        self.run(self.to.and_then(driver::memory_at) == Some(Memory::Pageable), stream, real)
+    /// An asynchronous copy blocks if it goes from the device to pageable memory.
+    pub fn queue(self, stream: Handle, mut real: impl FnMut() -> Status) -> Status {
+        let from = self.from.filter(|_| self.bytes > STAGED || self.to.is_some());
+        match (Self { from, ..self }).memories() {
+            _ if self.bytes == 0 => real(),
+            [Memory::Pageable, Memory::Pageable] => self.opaque(stream, real),
+            [Memory::Pageable, _] => self.after_stream(stream, real),
+            [_, Memory::Pageable] if self.bytes > STAGED => self.opaque(stream, real),
+            _ => thread::submit(Submission::copy(self.bytes, stream), real),
+        }
     }
 
-    fn run(self, blocks: bool, stream: Handle, real: impl FnOnce() -> Status) -> Status {
-        if self.bytes == 0 {
-            return real();
-        }
-        if blocks {
-            return thread::wait(Kind::Copy, Target::Stream(stream), real);
-        }
-        let status = real();
-        if status == SUCCESS {
-            thread::submitted(Submission::copy(self.bytes, stream));
-        }
-        status
+    fn after_stream(self, stream: Handle, real: impl FnMut() -> Status) -> Status {
+        self.announced(Call::copy(stream, self.bytes), stream, real)
+    }
+
+    /// A copy of which only the driver knows whether it waits.
+    pub fn opaque(self, stream: Handle, real: impl FnMut() -> Status) -> Status {
+        self.announced(Call::opaque(Kind::Copy, self.bytes), stream, real)
+    }
+
+    fn announced(self, call: Call, stream: Handle, real: impl FnMut() -> Status) -> Status {
+        Submission::copy(self.bytes, stream).announce();
+        claims::submitting(stream);
+        call.make(real)
     }
 }
 

@@ -3,9 +3,10 @@
 //! A handle is either our own, or an argument of the program's call that is in progress.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+use gpunap::internals::EventKind;
 pub use gpunap::internals::{Driver, Handle, Memory};
-use gpunap::internals::{EventKind, Scope};
 
 use crate::symbol;
 
@@ -13,6 +14,7 @@ pub type Status = u32;
 
 pub const SUCCESS: Status = 0;
 pub const NOT_INITIALIZED: Status = 3;
+pub const NOT_READY: Status = 600;
 
 /// The driver, once the program has loaded it.
 pub fn get() -> Option<&'static Driver> {
@@ -34,27 +36,57 @@ pub fn memory_at(address: usize) -> Option<Memory> {
     get()?.memory_at(address).ok()
 }
 
-/// While this lives, the thread's calls do not destroy a capture that another thread begins.
-pub fn relaxed() -> Option<Scope> {
-    get()?.enter(None).ok()
+pub fn context_of(stream: Handle) -> Option<Handle> {
+    get()?.context_of(stream).ok()
 }
 
-/// An event of ours. None outlives its wait, so none can outlive its context or cross a `fork`.
-pub struct Event(pub Handle, &'static Driver);
+pub fn current_context() -> Option<Handle> {
+    get()?.current_context().ok()
+}
+
+pub fn follows_legacy(stream: Handle) -> bool {
+    get().is_some_and(|driver| driver.follows_legacy(stream).unwrap_or(true))
+}
+
+/// Counts the calls that may have ended a context.
+static EPOCH: AtomicU64 = AtomicU64::new(0);
+
+/// Notes that a context may be about to end, and with it any event of ours.
+pub fn end_epoch() {
+    EPOCH.fetch_add(1, SeqCst);
+}
+
+/// An event of ours. One that may have died with its context is never touched again.
+pub struct Event {
+    pub handle: Handle,
+    driver: &'static Driver,
+    context: Handle,
+    epoch: u64,
+}
 
 impl Event {
-    pub fn new(driver: &'static Driver, context: Handle) -> Option<Self> {
-        let _scope = driver.enter(Some(context)).ok()?;
-        Some(Self(driver.new_event(EventKind::Plain).ok()?, driver))
+    pub fn new(driver: &'static Driver, context: Handle, kind: EventKind) -> Option<Self> {
+        let (epoch, _scope) = (EPOCH.load(SeqCst), driver.enter(Some(context)).ok()?);
+        Some(Self { handle: driver.new_event(kind).ok()?, driver, context, epoch })
+    }
+
+    pub fn serves(&self, context: Handle) -> bool {
+        self.context == context && self.is_alive()
+    }
+
+    fn is_alive(&self) -> bool {
+        self.epoch == EPOCH.load(SeqCst)
     }
 
     pub fn is_done(&self) -> Option<bool> {
-        self.1.is_event_done(self.0).ok()
+        self.is_alive().then(|| self.driver.is_event_done(self.handle).ok())?
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        self.1.drop_event(self.0);
+        if self.is_alive() {
+            self.driver.drop_event(self.handle);
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! What a thread has submitted, which gives each wait its key, and which waits are worth taking.
 
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use crate::driver::Handle;
@@ -26,13 +27,16 @@ const LARGE_COPY: usize = 64 << 10;
 /// The number of waits in a row that get keys of their own without anything being submitted.
 const MAX_FOLLOWERS: u64 = 16;
 
-const MAX_STREAMS: usize = 64;
+const MAX_STREAMS: usize = 16;
+
+/// Counts what all threads have submitted to the legacy stream.
+static LEGACY_SUBMISSIONS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy)]
 pub struct Submission {
     /// What it is, and about how large.
     print: u64,
-    stream: Handle,
+    pub stream: Handle,
     pub takes_time: bool,
 }
 
@@ -40,6 +44,19 @@ impl Submission {
     pub fn kernel(kernel: Handle, grid: [u32; 3], stream: Handle) -> Self {
         let blocks = grid.into_iter().map(u64::from).fold(1, u64::saturating_mul);
         Self { print: mix(kernel.0 as u64, magnitude(blocks)), stream, takes_time: true }
+    }
+
+    /// Something that takes a place in the queue, and no time of its own.
+    pub fn other(stream: Handle) -> Self {
+        Self::copy(0, stream)
+    }
+
+    /// Tells other threads of it, before it is made. Returns the count of legacy submissions before it.
+    pub fn announce(self) -> u64 {
+        match self.stream {
+            Handle::LEGACY => LEGACY_SUBMISSIONS.fetch_add(1, SeqCst),
+            _ => LEGACY_SUBMISSIONS.load(SeqCst),
+        }
     }
 
     pub fn copy(bytes: usize, stream: Handle) -> Self {
@@ -68,8 +85,8 @@ pub struct History {
     /// The submissions since the last wait or, if there were none, the last that there were.
     print: u64,
     waits_since: u64,
-    /// The streams that have had work since the legacy stream, while that may be unfinished.
-    after_legacy: Option<Vec<Handle>>,
+    /// The streams that it has lately submitted to, each with the count of legacy submissions by then.
+    streams: Vec<(Handle, u64)>,
     /// Pairs of slots by the key's top bits, with the newer key first.
     known: Vec<[Known; 2]>,
     new_work: Known,
@@ -79,29 +96,40 @@ impl History {
     pub fn new() -> Self {
         let new_work = Known { key: NEW_WORK, credit: MAX_CREDIT };
         let known = vec![[new_work; 2]; KEYS / 2];
-        Self { print: 0, waits_since: 0, after_legacy: None, known, new_work }
+        Self { print: 0, waits_since: 0, streams: Vec::new(), known, new_work }
     }
 
-    pub fn submitted(&mut self, Submission { print, stream, .. }: Submission) {
+    pub fn submitted(
+        &mut self,
+        Submission { print, stream, .. }: Submission,
+        legacy_submissions: u64,
+    ) {
         let before = if std::mem::take(&mut self.waits_since) > 0 { 0 } else { self.print };
         self.print = mix(before, print);
-        if stream == Handle::LEGACY {
-            self.after_legacy.get_or_insert_default().clear();
-        } else if let Some(streams) = &mut self.after_legacy
-            && streams.len() < MAX_STREAMS
-            && !streams.contains(&stream)
-        {
-            streams.push(stream);
+        let now = (stream, legacy_submissions);
+        match self.streams.iter().position(|known| known.0 == stream) {
+            Some(place) => self.streams[place] = now,
+            None => {
+                self.streams.truncate(MAX_STREAMS - 1);
+                self.streams.insert(0, now);
+            }
         }
     }
 
-    /// Whether none of the legacy stream's unfinished work came after this stream's.
-    pub fn follows_its_own(&self, stream: Handle) -> bool {
-        stream == Handle::LEGACY || self.after_legacy.as_ref().is_none_or(|it| it.contains(&stream))
+    /// Whether it is certain that none of the legacy stream's work came after this stream's.
+    pub fn is_after_legacy(&self, stream: Handle) -> bool {
+        let now = LEGACY_SUBMISSIONS.load(SeqCst);
+        now == 0 || self.streams.contains(&(stream, now))
     }
 
-    pub fn legacy_is_done(&mut self) {
-        self.after_legacy = None;
+    /// The key of a call that is known only by its kind and size.
+    pub fn key_of_size(&self, kind: u64, bytes: usize) -> u64 {
+        mix(mix(1, kind), magnitude(bytes as u64)) | 1
+    }
+
+    /// The key of a loop of queries, which stays the same throughout.
+    pub fn key_of_loop(&self) -> u64 {
+        mix(self.print, self.waits_since)
     }
 
     /// Begins a wait of some kind, and returns its key.
@@ -151,7 +179,7 @@ mod tests {
 
     fn key_after(history: &mut History, launches: &[(usize, u32)]) -> u64 {
         for &(kernel, blocks) in launches {
-            history.submitted(Submission::kernel(Handle(kernel), [blocks, 1, 1], STREAM));
+            history.submitted(Submission::kernel(Handle(kernel), [blocks, 1, 1], STREAM), 0);
         }
         history.key(0)
     }
@@ -168,7 +196,7 @@ mod tests {
     }
 
     #[test]
-    fn work_that_never_repeats_shares_one_key() {
+    fn work_that_never_repeats_shares_one_credit() {
         let history = &mut History::new();
         for kernel in 0..1000 {
             let key = key_after(history, &[(kernel, 1)]);

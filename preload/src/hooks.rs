@@ -4,14 +4,15 @@
 
 use std::ffi::{c_char, c_void};
 
-use gpunap_protocol::Kind;
+use gpunap_protocol::{Kind, Mode};
 
 use crate::copy::{Copy, Copy2d, Copy3d, Shaped};
-use crate::driver::{Handle, NOT_INITIALIZED, SUCCESS, Status};
+use crate::driver::{self, Handle, NOT_INITIALIZED, SUCCESS, Status};
 use crate::history::Submission;
 use crate::symbol::{Address, Symbol};
-use crate::watch::Target;
-use crate::{hazards, lookup, process, thread};
+use crate::thread::submit;
+use crate::wait::Call;
+use crate::{captures, claims, damp, events, flag, lookup, process};
 
 pub struct Hook {
     pub symbol: &'static Symbol,
@@ -24,19 +25,19 @@ pub struct Hook {
 }
 
 /// Declares hooks, each under its legacy name and perhaps a per-thread one. The body gets the real
-/// call as a closure, and a function that says which stream a handle means.
+/// call as a closure, the same for other arguments, and a function that says which stream a handle means.
 macro_rules! hooks {
-    (|$real:ident, $resolve:ident| $(
+    (|$real:ident, $real_with:ident, $resolve:ident| $(
         $legacy:ident $(| $per_thread:ident)? ($($arguments:tt)*) => $body:expr;
     )*) => {
         $(
-            hooks!(@one $legacy, LEGACY, $real, $resolve, ($($arguments)*), $body);
-            hooks!(@one $($per_thread,)? PER_THREAD, $real, $resolve, ($($arguments)*), $body);
+            hooks!(@one $legacy, LEGACY, $real, $real_with, $resolve, ($($arguments)*), $body);
+            hooks!(@one $($per_thread,)? PER_THREAD, $real, $real_with, $resolve, ($($arguments)*), $body);
         )*
         pub static HOOKS: &[&Hook] = &[$(&$legacy::HOOK, $(&$per_thread::HOOK,)?)*];
     };
     (@one PER_THREAD, $($rest:tt)*) => {};
-    (@one $name:ident, $default:ident, $real:ident, $resolve:ident,
+    (@one $name:ident, $default:ident, $real:ident, $real_with:ident, $resolve:ident,
         ($($argument:ident: $type:ty),*), $body:expr) => {
         mod $name {
             use super::*;
@@ -58,11 +59,12 @@ macro_rules! hooks {
                 let Some(address) = address else { return NOT_INITIALIZED };
                 // SAFETY: the type is that of the function's declaration in `cuda.h`, and the
                 // arguments are the program's own.
-                let $real = || unsafe {
+                let $real_with = |$($argument: $type),*| unsafe {
                     std::mem::transmute::<Address, unsafe extern "C" fn($($type),*) -> Status>(
                         address,
                     )($($argument),*)
                 };
+                let $real = || $real_with($($argument),*);
                 #[allow(unused_variables)]
                 let $resolve =
                     |stream: Handle| if stream == Handle::NULL { Handle::$default } else { stream };
@@ -83,7 +85,7 @@ struct LaunchConfig {
 
 type Opaque = *mut c_void;
 
-hooks! { |real, resolve|
+hooks! { |real, real_with, resolve|
     cuGetProcAddress(name: *const c_char, place: *mut Opaque, version: i32, flags: u64) =>
         // SAFETY: these are the arguments of a call that has succeeded.
         after(real(), || unsafe { lookup::substitute(name, place) });
@@ -91,11 +93,18 @@ hooks! { |real, resolve|
         // SAFETY: as above.
         after(real(), || unsafe { lookup::substitute(name, place) });
 
-    cuStreamSynchronize | cuStreamSynchronize_ptsz(stream: Handle) =>
-        thread::wait(Kind::Stream, Target::Stream(resolve(stream)), real);
-    cuEventSynchronize(event: Handle) => thread::wait(Kind::Event, Target::Event(event), real);
-    cuCtxSynchronize() => thread::wait(Kind::Context, Target::Context(Handle::NULL), real);
-    cuCtxSynchronize_v2(context: Handle) => thread::wait(Kind::Context, Target::Context(context), real);
+    cuStreamSynchronize | cuStreamSynchronize_ptsz(stream: Handle) => Call::stream(resolve(stream)).make(real);
+    cuEventSynchronize(event: Handle) => Call::event(event).make(real);
+    cuCtxSynchronize() => Call::context(Handle::NULL).make(real);
+    cuCtxSynchronize_v2(context: Handle) => Call::context(context).make(real);
+    cuStreamQuery | cuStreamQuery_ptsz(stream: Handle) => query(real);
+    cuEventQuery(event: Handle) => query(real);
+
+    cuMemFree_v2(address: usize) => Call::opaque(Kind::Free, 0).make(real);
+    cuMemFreeHost(address: usize) => Call::opaque(Kind::Free, 1).make(real);
+    cuMemHostUnregister(address: usize) => Call::opaque(Kind::Free, 1).make(real);
+    cuArrayDestroy(array: Handle) => Call::opaque(Kind::Free, 0).make(real);
+    cuMipmappedArrayDestroy(array: Handle) => Call::opaque(Kind::Free, 0).make(real);
 
     cuMemcpy | cuMemcpy_ptds(to: usize, from: usize, bytes: usize) =>
         Copy::between(Some(to), Some(from), bytes).make(resolve(Handle::NULL), real);
@@ -130,40 +139,122 @@ hooks! { |real, resolve|
     cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz(copy: Option<&Copy3d>, stream: Handle) =>
         copy.copy().queue(resolve(stream), real);
 
+    cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds(to: usize, from: usize, bytes: usize) =>
+        Copy::between(None, None, bytes).make(resolve(Handle::NULL), real);
+    cuMemcpyPeer | cuMemcpyPeer_ptds(to: usize, its: Handle, from: usize, other: Handle, bytes: usize) =>
+        Copy::between(None, None, bytes).opaque(resolve(Handle::NULL), real);
+    cuMemcpyPeerAsync | cuMemcpyPeerAsync_ptsz(
+        to: usize, its: Handle, from: usize, other: Handle, bytes: usize, stream: Handle
+    ) => Copy::between(None, None, bytes).opaque(resolve(stream), real);
+    cuMemcpy3DPeer | cuMemcpy3DPeer_ptds(copy: Opaque) => Copy::default().opaque(resolve(Handle::NULL), real);
+    cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz(copy: Opaque, stream: Handle) =>
+        Copy::default().opaque(resolve(stream), real);
+    cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz(
+        to: Opaque, from: Opaque, sizes: Opaque, count: usize, attributes: Opaque, places: Opaque, kinds: usize,
+        failed: Opaque, stream: Handle
+    ) => Copy::default().opaque(resolve(stream), real);
+    cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz(
+        to: Opaque, from: Opaque, sizes: Opaque, count: usize, attributes: Opaque, places: Opaque, kinds: usize,
+        stream: Handle
+    ) => Copy::default().opaque(resolve(stream), real);
+    cuMemcpy3DBatchAsync | cuMemcpy3DBatchAsync_ptsz(
+        count: usize, copies: Opaque, failed: Opaque, flags: u64, stream: Handle
+    ) => Copy::default().opaque(resolve(stream), real);
+    cuMemcpy3DBatchAsync_v2 | cuMemcpy3DBatchAsync_v2_ptsz(count: usize, copies: Opaque, flags: u64, stream: Handle) =>
+        Copy::default().opaque(resolve(stream), real);
+
     cuLaunchKernel | cuLaunchKernel_ptsz(
         kernel: Handle, x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32,
         shared_bytes: u32, stream: Handle, arguments: Opaque, extra: Opaque
-    ) => submit(real(), Submission::kernel(kernel, [x, y, z], resolve(stream)));
+    ) => submit(Submission::kernel(kernel, [x, y, z], resolve(stream)), real);
     cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz(
         kernel: Handle, x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32,
         shared_bytes: u32, stream: Handle, arguments: Opaque
-    ) => submit(real(), Submission::kernel(kernel, [x, y, z], resolve(stream)));
+    ) => submit(Submission::kernel(kernel, [x, y, z], resolve(stream)), real);
     cuLaunchKernelEx | cuLaunchKernelEx_ptsz(
         config: Option<&LaunchConfig>, kernel: Handle, arguments: Opaque, extra: Opaque
     ) => match config {
-        Some(config) => submit(real(), Submission::kernel(kernel, config.grid, resolve(config.stream))),
+        Some(config) => submit(Submission::kernel(kernel, config.grid, resolve(config.stream)), real),
         None => real(),
     };
     cuGraphLaunch | cuGraphLaunch_ptsz(graph: Handle, stream: Handle) =>
-        submit(real(), Submission::kernel(graph, [1; 3], resolve(stream)));
+        submit(Submission::kernel(graph, [1; 3], resolve(stream)), real);
+    cuMemsetD8Async | cuMemsetD8Async_ptsz(to: usize, value: u8, count: usize, stream: Handle) =>
+        submit(Submission::copy(count, resolve(stream)), real);
+    cuMemsetD32Async | cuMemsetD32Async_ptsz(to: usize, value: u32, count: usize, stream: Handle) =>
+        submit(Submission::copy(count, resolve(stream)), real);
+    cuLaunchHostFunc | cuLaunchHostFunc_ptsz(stream: Handle, function: Opaque, data: Opaque) =>
+        submit(Submission::other(resolve(stream)), real);
+    cuStreamAddCallback | cuStreamAddCallback_ptsz(stream: Handle, function: Opaque, data: Opaque, flags: u32) =>
+        submit(Submission::other(resolve(stream)), real);
+    cuStreamWaitEvent | cuStreamWaitEvent_ptsz(stream: Handle, event: Handle, flags: u32) =>
+        submit(Submission::other(resolve(stream)), real);
+    cuStreamWaitValue32_v2 | cuStreamWaitValue32_v2_ptsz(stream: Handle, address: usize, value: u32, flags: u32) =>
+        submit(Submission::other(resolve(stream)), real);
+    cuStreamWaitValue64_v2 | cuStreamWaitValue64_v2_ptsz(stream: Handle, address: usize, value: u64, flags: u32) =>
+        submit(Submission::other(resolve(stream)), real);
 
+    cuEventCreate(event: *mut Handle, flags: u32) => {
+        let flags = flags | if process::get().settings.mode == Mode::Block { events::BLOCKING } else { 0 };
+        // SAFETY: the call has succeeded, and has written the handle.
+        after(real_with(event, flags), || events::note(unsafe { *event }, flags))
+    };
+    cuEventDestroy_v2(event: Handle) => {
+        claims::changing(event);
+        events::note(event, 0);
+        real()
+    };
     cuEventRecord | cuEventRecord_ptsz(event: Handle, stream: Handle) => {
-        hazards::recording(event);
+        claims::changing(event);
         real()
     };
     cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz(event: Handle, stream: Handle, flags: u32) => {
-        hazards::recording(event);
+        claims::changing(event);
         real()
     };
 
-    cuStreamBeginCapture | cuStreamBeginCapture_ptsz(stream: Handle) => hazards::begin_capture(real);
+    cuStreamBeginCapture | cuStreamBeginCapture_ptsz(stream: Handle) => captures::begin(resolve(stream), real);
     cuStreamBeginCapture_v2 | cuStreamBeginCapture_v2_ptsz(stream: Handle, mode: u32) =>
-        hazards::begin_capture(real);
+        captures::begin(resolve(stream), real);
     cuStreamBeginCaptureToGraph | cuStreamBeginCaptureToGraph_ptsz(
         stream: Handle, graph: Handle, nodes: Opaque, edges: Opaque, count: usize, mode: u32
-    ) => hazards::begin_capture(real);
-    cuStreamEndCapture | cuStreamEndCapture_ptsz(stream: Handle, graph: Opaque) =>
-        hazards::end_capture(resolve(stream), real);
+    ) => captures::begin(resolve(stream), real);
+    // These have at most six arguments, which all travel in registers, so the rest need no types.
+    cuStreamBeginRecaptureToGraph | cuStreamBeginRecaptureToGraph_ptsz(
+        stream: Handle, b: usize, c: usize, d: usize, e: usize, f: usize
+    ) => captures::begin(resolve(stream), real);
+    cuStreamBeginCaptureToCig | cuStreamBeginCaptureToCig_ptsz(
+        stream: Handle, b: usize, c: usize, d: usize, e: usize, f: usize
+    ) => captures::begin(resolve(stream), real);
+    cuStreamEndCaptureToCig | cuStreamEndCaptureToCig_ptsz(
+        stream: Handle, b: usize, c: usize, d: usize, e: usize, f: usize
+    ) => captures::end(resolve(stream), real);
+    cuStreamEndCapture | cuStreamEndCapture_ptsz(stream: Handle, graph: Opaque) => captures::end(resolve(stream), real);
+    cuStreamDestroy_v2(stream: Handle) => {
+        claims::submitting(stream);
+        after(real(), || captures::forget_stream(stream))
+    };
+
+    cuCtxGetFlags(flags: Opaque) => flag::unborrowed(real);
+    cuCtxSetFlags(flags: u32) => flag::unborrowed(real);
+    cuDevicePrimaryCtxGetState(device: i32, flags: Opaque, is_active: Opaque) => flag::unborrowed(real);
+    cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: u32) => flag::unborrowed(real);
+    cuCtxDestroy_v2(context: Handle) => end_context(Some(context), real);
+    cuDevicePrimaryCtxReset_v2(device: i32) => end_context(driver::current_context(), real);
+    cuDevicePrimaryCtxReset(device: i32) => end_context(driver::current_context(), real);
+    cuDevicePrimaryCtxRelease_v2(device: i32) => end_context(None, real);
+    cuDevicePrimaryCtxRelease(device: i32) => end_context(None, real);
+}
+
+fn query(mut real: impl FnMut() -> Status) -> Status {
+    if process::get().settings.damp_polling { damp::query(real) } else { real() }
+}
+
+/// Makes a call that ends this context, or may end some other.
+fn end_context(context: Option<Handle>, real: impl FnOnce() -> Status) -> Status {
+    flag::unborrowed(|| SUCCESS);
+    driver::end_epoch();
+    after(real(), || captures::forget_context(context))
 }
 
 fn after(status: Status, on_success: impl FnOnce()) -> Status {
@@ -171,8 +262,4 @@ fn after(status: Status, on_success: impl FnOnce()) -> Status {
         on_success();
     }
     status
-}
-
-fn submit(status: Status, submission: Submission) -> Status {
-    after(status, || thread::submitted(submission))
 }

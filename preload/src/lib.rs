@@ -1,32 +1,39 @@
 //! The library that `gpunap run` loads into other programs.
 //!
-//! It stands between a program and the CUDA driver. Before a call that would spin, it waits with the
-//! controller until the call has nothing left to wait for, and then makes it. Wherever that might
-//! change what the program sees, it *steps aside*: it makes the call at once.
+//! It stands between a program and the CUDA driver, and keeps the calls that wait from spinning.
 //!
 //! - `lookup` gets `hooks` into the program, however that finds the driver's functions.
-//! - `copy` says which copies block.
-//! - `thread` is what a thread does at a launch and at a wait, by its `history`.
-//! - `watch` polls the work, and `hazards` knows what other threads do meanwhile.
+//! - `wait` chooses a call's way, and `copy` says which copies wait.
+//! - `watch` is the work as the engine polls it, and `claims` guards that against other threads.
+//! - `flag` borrows a context's blocking flag.
+//! - `pace` sleeps before a full queue, and `damp` in the program's own polling.
+//! - `thread` is what a thread keeps, with its `history`. `captures` and `events` are what all do.
 //! - `process` has the settings and the output.
 
 #![cfg(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))]
 
+mod captures;
+mod claims;
 mod copy;
+mod damp;
 #[allow(unsafe_code)]
 mod driver;
+mod events;
+mod flag;
 #[allow(unsafe_code)]
 mod glibc;
-mod hazards;
 mod history;
 #[allow(unsafe_code)]
 mod hooks;
+mod locked;
 #[allow(unsafe_code)]
 mod lookup;
 mod meter;
+mod pace;
 #[allow(unsafe_code)]
 mod process;
 #[allow(unsafe_code)]
 mod symbol;
 mod thread;
+mod wait;
 mod watch;

@@ -1,82 +1,180 @@
-//! The work that a call would wait for, as something to poll. `None` is a reason to step aside.
+//! The work that a call would wait for, as something that the engine can poll, time and block on.
 
-use crate::driver::{self, Event, Handle};
-use crate::hazards::Claim;
+use std::time::{Duration, Instant};
 
-#[derive(Clone, Copy)]
-pub enum Target {
-    Stream(Handle),
-    Event(Handle),
-    /// Null is the current context.
-    Context(Handle),
+use gpunap::internals::EventKind;
+use gpunap::{Assist, Completion, Error};
+
+use crate::claims::{Claim, Target};
+use crate::driver::{Driver, Event, Handle, Status};
+use crate::flag::Borrowed;
+use crate::{captures, meter};
+
+/// An event on an idle stream is done within this long, unless the stream is not idle after all.
+const RECORDING: Duration = Duration::from_micros(200);
+
+/// The program's call, which is made at most once.
+pub struct Real<'a> {
+    call: &'a mut dyn FnMut() -> Status,
+    pub status: Option<Status>,
 }
 
-/// Streams and contexts are watched through an event behind their work so far, since one that
-/// another thread keeps feeding is never idle.
-pub enum Watch {
-    Stream(Handle, Event),
-    Context(Handle, Event),
-    Event(Handle, Claim),
+impl<'a> Real<'a> {
+    pub fn new(call: &'a mut dyn FnMut() -> Status) -> Self {
+        Self { call, status: None }
+    }
+
+    pub fn make(&mut self) -> Status {
+        *self.status.get_or_insert_with(&mut self.call)
+    }
 }
 
-impl Watch {
-    /// Starts to watch unfinished work. `follows_its_own` says that none of the legacy stream's work
-    /// came after the given stream's.
-    pub fn start(target: Target, follows_its_own: impl FnOnce(Handle) -> bool) -> Option<Self> {
-        let driver = driver::get()?;
-        let watch = match target {
-            Target::Stream(stream) => {
-                if driver.is_capturing(stream).ok()? || driver.is_stream_done(stream).ok()? {
-                    return None;
-                }
-                // Our event would tie the stream to work that the program's call does not wait for.
-                if !follows_its_own(stream) && driver.follows_legacy(stream).ok()? {
-                    return None;
-                }
-                let event = Event::new(driver, driver.context_of(stream).ok()?)?;
-                driver.record(event.0, stream).ok()?;
-                Self::Stream(stream, event)
-            }
-            Target::Context(context) => {
-                let context =
-                    if context == Handle::NULL { driver.current_context().ok()? } else { context };
-                let event = Event::new(driver, context)?;
-                driver.record_all(event.0, context).ok()?;
-                Self::Context(context, event)
-            }
-            Target::Event(event) => Self::Event(event, Claim::new(event)?),
+/// Streams and contexts are watched through an event behind their work so far, since one that another
+/// thread keeps feeding is never idle.
+pub struct Watch<'a, 'r> {
+    driver: &'static Driver,
+    target: Target,
+    context: Handle,
+    pub claim: Claim,
+    pin: Option<&'a Event>,
+    /// A timed event behind the work, and when it was recorded.
+    timer: Option<(Event, Instant)>,
+    /// Whether the time of the real call says how late a block is.
+    pub is_call_brief: bool,
+    pub has_succeeded: bool,
+    /// Whether the engine would have left the wait to the driver.
+    pub wanted_block: bool,
+    real: &'a mut Real<'r>,
+}
+
+impl<'a, 'r> Watch<'a, 'r> {
+    /// The event is kept in `spare` for the next wait, since destroying it would be latency.
+    pub fn start(
+        driver: &'static Driver,
+        target: Target,
+        context: Handle,
+        claim: Claim,
+        spare: &'a mut Option<Event>,
+        real: &'a mut Real<'r>,
+    ) -> Option<Self> {
+        let mut watch = Self {
+            driver,
+            target,
+            context,
+            claim,
+            pin: None,
+            timer: None,
+            is_call_brief: true,
+            has_succeeded: false,
+            wanted_block: false,
+            real,
         };
-        (!watch.is_over()).then_some(watch)
+        if !matches!(target, Target::Event(_)) {
+            let pin = spare.take().filter(|event| event.serves(context));
+            let pin = pin.or_else(|| Event::new(driver, context, EventKind::Plain))?;
+            watch.pin = Some(spare.insert(watch.record(pin)?));
+        }
+        Some(watch)
     }
 
+    fn timed_event(&self) -> Option<Event> {
+        Event::new(self.driver, self.context, EventKind::Timed)
+    }
+
+    /// Records an event behind all that has been submitted.
+    fn record(&self, event: Event) -> Option<Event> {
+        match self.target {
+            _ if captures::is_any() => return None,
+            Target::Stream(stream) => self.driver.record(event.handle, stream).ok()?,
+            Target::Context => self.driver.record_all(event.handle, self.context).ok()?,
+            Target::Event(_) => return None,
+        }
+        Some(event)
+    }
+
+    /// Records a timed event that nothing is ahead of. The program's stream is idle once its work is done,
+    /// unless another thread has added more.
+    fn record_now(&self) -> Option<Event> {
+        let event = self.timed_event()?;
+        if !self.claim.is_overtaken() {
+            return self.record(event);
+        }
+        let _scope = self.driver.enter(Some(self.context)).ok().filter(|_| !captures::is_any())?;
+        let stream = self.driver.new_stream(false).ok()?;
+        let recorded = self.driver.record(event.handle, stream);
+        self.driver.drop_stream(stream);
+        recorded.ok().map(|()| event)
+    }
+
+    /// Whether the real call would now wait for more than it would have at the start, or would fail
+    /// because of a capture that has begun since.
+    pub fn is_outdated(&self) -> bool {
+        self.claim.is_overtaken()
+            || captures::is_any()
+            || matches!(self.target, Target::Stream(stream) if self.driver.is_stream_done(stream).is_ok_and(|done| !done))
+    }
+
+    pub fn has_called(&self) -> bool {
+        self.real.status.is_some()
+    }
+
+    pub fn call(&mut self) -> Status {
+        self.claim.calling();
+        self.real.make()
+    }
+
+    /// Makes the real call under the blocking flag, or returns `None` if that cannot be had.
+    pub fn call_blocking(&mut self) -> Option<Status> {
+        let _flag = Borrowed::new(self.driver, self.context)?;
+        Some(meter::asleep(|| self.call()))
+    }
+}
+
+impl Completion for Watch<'_, '_> {
     /// Whether it is time for the real call. That reports any error.
-    pub fn is_over(&self) -> bool {
-        match self {
-            Self::Stream(_, event) | Self::Context(_, event) => event.is_done() != Some(false),
-            Self::Event(event, claim) => {
-                !claim.holds()
-                    || driver::get().and_then(|driver| driver.is_event_done(*event).ok())
-                        != Some(false)
-            }
+    fn poll(&mut self) -> Result<bool, Error> {
+        if self.claim.must_go_first() && self.claim.is_overtaken() {
+            return Ok(true);
         }
+        let event = match (&self.pin, self.target) {
+            (_, Target::Event(event)) => event,
+            (pin, _) => pin.as_ref().map_or(Handle::NULL, |pin| pin.handle),
+        };
+        let is_done = self.driver.is_event_done(event);
+        self.has_succeeded = matches!(is_done, Ok(true));
+        Ok(is_done.unwrap_or(true))
     }
 
-    /// Whether another thread has added work meanwhile, which the real call will now wait for too.
-    /// No capture may be in progress.
-    pub fn was_overtaken(&self) -> bool {
-        let Some(driver) = driver::get() else { return false };
-        match self {
-            Self::Stream(stream, _) => driver.is_stream_done(*stream).ok() == Some(false),
-            Self::Context(context, event) => {
-                driver.record_all(event.0, *context).ok().and_then(|()| event.is_done())
-                    == Some(false)
-            }
-            Self::Event(_, claim) => !claim.holds(),
-        }
+    /// The blocking flag does not cover an event's wait.
+    fn assist(&mut self) -> Option<&mut dyn Assist> {
+        if self.pin.is_some() { Some(self) } else { None }
+    }
+}
+
+impl Assist for Watch<'_, '_> {
+    /// It would be work on the program's GPU.
+    fn warm_up(&mut self) {}
+
+    fn start_timer(&mut self) -> bool {
+        let end = (self.is_call_brief && !self.claim.is_overtaken())
+            .then(|| self.record(self.timed_event()?));
+        self.timer = end.flatten().map(|end| (end, Instant::now()));
+        self.timer.is_some()
     }
 
-    /// Whether the work is known to have ended well.
-    pub fn has_succeeded(&self) -> bool {
-        matches!(self, Self::Context(_, event) if event.is_done() == Some(true))
+    /// No stream of ours is kept to start the device's timer on, so the time is taken backwards from now.
+    fn read_timer(&mut self) -> Option<Duration> {
+        let (end, started) = self.timer.as_ref()?;
+        let (now, recorded) = (self.record_now()?, Instant::now());
+        while !self.driver.is_event_done(now.handle).ok()? {
+            (recorded.elapsed() < RECORDING).then_some(())?;
+        }
+        let millis = self.driver.millis_between(end.handle, now.handle).ok()?;
+        (recorded - *started).checked_sub(Duration::try_from_secs_f32(millis / 1e3).ok()?)
+    }
+
+    fn block(&mut self) -> Result<bool, Error> {
+        self.wanted_block = true;
+        Ok(!self.claim.is_overtaken() && !captures::is_any() && self.call_blocking().is_some())
     }
 }

@@ -5,13 +5,17 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::device::{Effect, Op, PER_THREAD, Status, current_context, device, wait_for_stream};
+use crate::device::{Effect, Op, PER_THREAD, Status, current_context, device};
 use crate::export::{give, per_thread};
+use crate::waits::{wait_for_context, wait_for_stream};
 
 const PAGEABLE: u32 = 0;
 const PINNED: u32 = 1;
 const DEVICE: u32 = 2;
 const MEMORY_TYPE: u32 = 2;
+
+/// The largest upload from pageable memory that is taken without waiting.
+const STAGED: usize = 64 << 10;
 
 static ALLOCATIONS: Mutex<Vec<(std::ops::Range<usize>, u32)>> = Mutex::new(Vec::new());
 
@@ -46,7 +50,13 @@ fn make(to: usize, from: usize, bytes: usize, stream: usize) -> Status {
 }
 
 fn queue(to: usize, from: usize, bytes: usize, stream: usize) -> Status {
-    copy(to, from, bytes, stream, memory_type(to) == PAGEABLE)
+    copy(
+        to,
+        from,
+        bytes,
+        stream,
+        memory_type(to) == PAGEABLE || (memory_type(from) == PAGEABLE && bytes > STAGED),
+    )
 }
 
 /// One row of a `CUDA_MEMCPY2D` from the device to the host, given as the structure's words.
@@ -60,6 +70,7 @@ export! {
         device().unsafe_call(current_context()?)?;
         give(address, allocate(bytes, DEVICE))
     }
+    fn cuMemFree_v2(_: usize) { wait_for_context(current_context()?) }
     fn cuPointerGetAttribute(value: &mut u64, _: u32, address: u64) { give(value, address) }
     fn cuPointerGetAttributes(_: u32, names: &[u32; 2], values: &mut [&mut u32; 2], address: usize) {
         for (&name, value) in names.iter().zip(values) {
@@ -76,6 +87,13 @@ export! {
     fn cuMemcpyHtoD_v2_ptds(to: usize, from: usize, bytes: usize) { make(to, from, bytes, PER_THREAD) }
     fn cuMemcpy2D_v2(copy: &[usize; 16]) { row(copy, make, 0) }
     fn cuMemcpy2D_v2_ptds(copy: &[usize; 16]) { row(copy, make, PER_THREAD) }
+
+    fn cuMemcpyPeer(to: usize, _: usize, from: usize, _: usize, bytes: usize) { copy(to, from, bytes, 0, true) }
+    fn cuMemcpyBatchAsync_v2(
+        to: &usize, from: &usize, bytes: &usize, _: usize, _: usize, _: usize, _: usize, stream: usize
+    ) {
+        queue(*to, *from, *bytes, stream)
+    }
 
     fn cuMemcpyAsync(to: usize, from: usize, bytes: usize, stream: usize) { queue(to, from, bytes, stream) }
     fn cuMemcpyAsync_ptsz(to: usize, from: usize, bytes: usize, stream: usize) {

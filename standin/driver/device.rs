@@ -20,14 +20,12 @@ pub const CAPTURE_UNSUPPORTED: u32 = 900;
 pub const CAPTURE_INVALIDATED: u32 = 901;
 
 const MODE_GLOBAL: u32 = 0;
-const MODE_RELAXED: u32 = 2;
+const QUEUE: usize = 1021;
 const LEGACY: usize = 1;
 pub const PER_THREAD: usize = 2;
 
 thread_local! {
     pub static CAPTURE_MODE: Cell<u32> = const { Cell::new(MODE_GLOBAL) };
-    /// This thread's calls that wait, and those of them that found their work unfinished.
-    pub static WAITS: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
     /// It is never dropped, since calls can come from `atexit`.
     pub static CONTEXTS: RefCell<ManuallyDrop<Vec<usize>>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
@@ -60,14 +58,20 @@ pub struct Stream {
     pub flags: u32,
     /// Each with the moment that it was submitted.
     ops: VecDeque<(Instant, Op)>,
-    finished: u64,
+    pub finished: u64,
     free_since: Option<Instant>,
     /// While capturing: whether the capture is still valid.
     pub capture: Option<bool>,
 }
 
 impl Stream {
-    fn submitted(&self) -> u64 {
+    /// Plain events take no place in the queue.
+    pub fn is_full(&self) -> bool {
+        let kernels = || self.ops.iter().filter(|op| matches!(op.1, Op::Kernel { .. })).count();
+        self.ops.len() >= QUEUE && kernels() >= QUEUE
+    }
+
+    pub fn submitted(&self) -> u64 {
         self.finished + self.ops.len() as u64
     }
 }
@@ -75,6 +79,7 @@ impl Stream {
 #[derive(Default)]
 pub struct Event {
     pub context: usize,
+    pub flags: u32,
     pub serial: u64,
     /// The latest recording that a stream has reached.
     pub reached: u64,
@@ -90,6 +95,7 @@ pub struct Device {
     pub streams: BTreeMap<usize, Stream>,
     pub events: BTreeMap<usize, Event>,
     pub memsets: u64,
+    pub context_flags: BTreeMap<usize, u32>,
     /// The streams that the default handles stand for.
     defaults: Vec<(DefaultStream, usize)>,
     last_handle: usize,
@@ -103,6 +109,7 @@ pub fn device() -> MutexGuard<'static, Device> {
         streams: BTreeMap::new(),
         events: BTreeMap::new(),
         memsets: 0,
+        context_flags: BTreeMap::new(),
         last_handle: 0x1000,
         defaults: Vec::new(),
         faulted: Vec::new(),
@@ -110,51 +117,6 @@ pub fn device() -> MutexGuard<'static, Device> {
     let mut device = DEVICE.lock().unwrap_or_else(PoisonError::into_inner);
     device.catch_up();
     device
-}
-
-/// Repeats a query until it has something to report.
-pub fn wait_for(query: impl Fn(&mut Device) -> Status) -> Status {
-    let mut status = query(&mut device());
-    let (all, unfinished) = WAITS.get();
-    WAITS.set((all + 1, unfinished + u64::from(status == Err(NOT_READY))));
-    while status == Err(NOT_READY) {
-        std::thread::sleep(Duration::from_micros(20));
-        status = query(&mut device());
-    }
-    status
-}
-
-/// Waits for what has been submitted to a stream so far.
-pub fn wait_for_stream(stream: usize) -> Status {
-    let count = device().stream(stream)?.submitted();
-    wait_for(|device| match device.query_stream(stream) {
-        Err(NOT_READY) if device.stream(stream)?.finished >= count => Ok(()),
-        status => status,
-    })
-}
-
-/// Calls a function on another thread once a stream has got this far, unless a fault comes first.
-pub fn call_back(stream: usize, function: impl FnOnce() + Send + 'static) -> Status {
-    let mut now = device();
-    let (context, event) = (now.stream(stream)?.context, now.new_handle());
-    now.events.insert(event, Event { context, ..Event::default() });
-    now.record(event, stream)?;
-    std::thread::spawn(move || {
-        CAPTURE_MODE.set(MODE_RELAXED);
-        let status = wait_for_event(event);
-        device().events.remove(&event);
-        status.map(|()| function())
-    });
-    Ok(())
-}
-
-/// Waits for the recording that an event has now.
-pub fn wait_for_event(event: usize) -> Status {
-    let serial = device().events.get(&event).ok_or(INVALID_HANDLE)?.serial;
-    wait_for(|device| match (device.query_event(event), device.events.get(&event)) {
-        (Err(NOT_READY), Some(now)) if now.serial > serial && now.reached >= serial => Ok(()),
-        (status, _) => status,
-    })
 }
 
 impl Device {
@@ -286,7 +248,7 @@ impl Device {
         streams.iter().try_for_each(|&stream| self.submit(stream, Op::Record { event, serial }))
     }
 
-    fn destroy_captures(&mut self, context: usize) -> Status {
+    pub fn destroy_captures(&mut self, context: usize) -> Status {
         let streams = self.streams.values_mut().filter(|stream| stream.context == context);
         let destroyed = streams.filter_map(|it| it.capture.as_mut()).map(|valid| *valid = false);
         if destroyed.count() == 0 { Ok(()) } else { Err(CAPTURE_UNSUPPORTED) }
@@ -320,17 +282,5 @@ impl Device {
         let &Event { context, pending, .. } = self.events.get(&event).ok_or(INVALID_HANDLE)?;
         self.unsafe_call(context)?;
         if pending > 0 { Err(NOT_READY) } else { Ok(()) }
-    }
-
-    pub fn query_context(&mut self) -> Status {
-        self.query_given_context(current_context()?)
-    }
-
-    pub fn query_given_context(&mut self, context: usize) -> Status {
-        self.destroy_captures(context)?;
-        self.unsafe_call(context)?;
-        let is_idle =
-            self.streams.values().all(|stream| stream.context != context || stream.ops.is_empty());
-        if is_idle { Ok(()) } else { Err(NOT_READY) }
     }
 }

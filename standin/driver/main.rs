@@ -8,16 +8,17 @@
 mod export;
 mod copies;
 mod device;
+mod waits;
 
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 use device::{
-    CAPTURE_MODE, CONTEXTS, Device, Effect, INVALID_CONTEXT, Op, Status, current_context, device,
-    wait_for,
+    CAPTURE_MODE, CONTEXTS, Effect, INVALID_CONTEXT, Op, Status, current_context, device,
 };
 use export::{find, give, like, per_thread};
+use waits::{wait_for_context, wait_for_event, wait_for_room, wait_for_stream};
 
 const DEVICES: i32 = 3;
 const FIRST_CONTEXT: usize = 0xc0;
@@ -27,6 +28,12 @@ const REPLAY: usize = 2;
 const INVALID_VALUE: u32 = 1;
 const NO_DEVICE: u32 = 100;
 const NOT_FOUND: u32 = 500;
+const NOT_SUPPORTED: u32 = 801;
+
+/// With `STANDIN_OLD` set, it lacks what came after CUDA 12.0.
+fn is_recent() -> Status {
+    if std::env::var_os("STANDIN_OLD").is_some() { Err(NOT_SUPPORTED) } else { Ok(()) }
+}
 
 export! {
     fn cuInit(_: u32) {
@@ -70,20 +77,36 @@ export! {
     fn cuCtxPopCurrent_v2(context: &mut usize) {
         give(context, CONTEXTS.with_borrow_mut(|stack| stack.pop()).ok_or(INVALID_CONTEXT)?)
     }
-    fn cuCtxSynchronize() { wait_for(Device::query_context) }
+    fn cuCtxSynchronize() { wait_for_context(current_context()?) }
     fn cuCtxSynchronize_v2(context: usize) {
         let context = if context == 0 { current_context()? } else { context };
-        wait_for(|device| device.query_given_context(context))
+        wait_for_context(context)
     }
-    fn cuCtxRecordEvent(context: usize, event: usize) { device().record_all(event, context) }
+    fn cuCtxRecordEvent(context: usize, event: usize) {
+        is_recent()?;
+        device().record_all(event, context)
+    }
+    fn cuCtxGetDevice(ordinal: &mut i32) { give(ordinal, (current_context()? - FIRST_CONTEXT) as i32) }
+    fn cuCtxGetFlags(flags: &mut u32) { give(flags, *device().context_flags.entry(current_context()?).or_default()) }
+    fn cuCtxSetFlags(flags: u32) {
+        is_recent()?;
+        give(device().context_flags.entry(current_context()?).or_default(), flags)
+    }
+    fn cuDevicePrimaryCtxGetState(ordinal: i32, flags: &mut u32, is_active: &mut i32) {
+        *is_active = 1;
+        give(flags, *device().context_flags.entry(FIRST_CONTEXT + ordinal as usize).or_default())
+    }
+    fn cuDevicePrimaryCtxSetFlags_v2(ordinal: i32, flags: u32) {
+        give(device().context_flags.entry(FIRST_CONTEXT + ordinal as usize).or_default(), flags)
+    }
     fn cuThreadExchangeStreamCaptureMode(mode: &mut u32) { give(mode, CAPTURE_MODE.replace(*mode)) }
 
     // As in the real driver, these two wait for all work in the context.
     fn cuModuleLoadData(module: &mut usize, _: usize) {
-        wait_for(Device::query_context)?;
+        wait_for_context(current_context()?)?;
         give(module, device().new_handle())
     }
-    fn cuModuleUnload(_: usize) { wait_for(Device::query_context) }
+    fn cuModuleUnload(_: usize) { wait_for_context(current_context()?) }
     fn cuModuleGetFunction(function: &mut usize, _: usize, name: *const c_char) {
         // SAFETY: the caller passes a terminated string.
         match unsafe { CStr::from_ptr(name) }.to_bytes() {
@@ -102,6 +125,7 @@ export! {
         stream: usize, arguments: *const &u64, _: usize
     ) {
         current_context()?;
+        wait_for_room(stream)?;
         // SAFETY: `task` has four arguments and `replay` one, all of 64 bits.
         let arguments = unsafe { std::slice::from_raw_parts(arguments, if function == TASK { 4 } else { 1 }) };
         // SAFETY: the tests pass words from `cuMemHostAlloc`, which are never freed.
@@ -141,7 +165,7 @@ export! {
         give(context, device().stream(stream)?.context)
     }
     fn cuStreamQuery(stream: usize) { device().query_stream(stream) }
-    fn cuStreamSynchronize(stream: usize) { device::wait_for_stream(stream) }
+    fn cuStreamSynchronize(stream: usize) { wait_for_stream(stream) }
     fn cuStreamSynchronize_ptsz(stream: usize) { like(cuStreamSynchronize(per_thread(stream))) }
     fn cuStreamSynchronize_v9(_: u64, stream: usize) { like(cuStreamSynchronize(stream)) }
     fn cuStreamWaitEvent(stream: usize, event: usize, _: u32) {
@@ -150,7 +174,7 @@ export! {
         device.submit(stream, Op::Await { event, serial })
     }
     fn cuLaunchHostFunc(stream: usize, function: extern "C" fn(usize), data: usize) {
-        device::call_back(stream, move || function(data))
+        waits::call_back(stream, move || function(data))
     }
     fn cuStreamIsCapturing(stream: usize, status: &mut u32) {
         give(status, device().stream(stream)?.capture.map_or(0, |valid| if valid { 1 } else { 2 }))
@@ -163,10 +187,10 @@ export! {
         if is_valid { give(graph, 1) } else { Err(device::CAPTURE_INVALIDATED) }
     }
 
-    fn cuEventCreate(event: &mut usize, _: u32) {
+    fn cuEventCreate(event: &mut usize, flags: u32) {
         let (context, mut device) = (current_context()?, device());
         *event = device.new_handle();
-        device.events.insert(*event, device::Event { context, ..Default::default() });
+        device.events.insert(*event, device::Event { context, flags, ..Default::default() });
         Ok(())
     }
     fn cuEventDestroy_v2(event: usize) {
@@ -175,7 +199,7 @@ export! {
     fn cuEventRecord(event: usize, stream: usize) { device().record(event, stream) }
     fn cuEventRecord_ptsz(event: usize, stream: usize) { device().record(event, per_thread(stream)) }
     fn cuEventQuery(event: usize) { device().query_event(event) }
-    fn cuEventSynchronize(event: usize) { device::wait_for_event(event) }
+    fn cuEventSynchronize(event: usize) { wait_for_event(event) }
     fn cuEventElapsedTime(millis: &mut f32, start: usize, end: usize) {
         let device = device();
         let time = |event| device.events.get(&event).and_then(|event| event.time).ok_or(device::NOT_READY);
@@ -184,8 +208,8 @@ export! {
 
     // Not CUDA's: what tests can ask of the stand-in alone.
     fn standin_live_handles(count: &mut u64) { give(count, device().live_handles() as u64) }
-    fn standin_waits(all: &mut u64, unfinished: &mut u64) {
-        (*all, *unfinished) = device::WAITS.get();
+    fn standin_waits(all: &mut u64, spun: &mut u64) {
+        (*all, *spun) = waits::WAITS.get();
         Ok(())
     }
     fn standin_memsets(count: &mut u64) { give(count, device().memsets) }

@@ -44,6 +44,11 @@ typedef struct {
   F(cuModuleGetFunction, "", (Handle *, Handle, const char *))                                    \
   F(cuMemHostAlloc, "", (void *, size_t, unsigned))                                               \
   F(cuMemAlloc, "_v2", (void *, size_t))                                                          \
+  F(cuMemFree, "_v2", (void *))                                                                   \
+  F(cuCtxGetFlags, "", (unsigned *))                                                              \
+  F(cuDevicePrimaryCtxSetFlags, "_v2", (int, unsigned))                                           \
+  F(cuStreamDestroy, "_v2", (Handle))                                                             \
+  F(cuEventQuery, "", (Handle))                                                                   \
   F(cuStreamCreate, "", (Handle *, unsigned))                                                     \
   F(cuEventCreate, "", (Handle *, unsigned))                                                      \
   F(cuEventRecord, PTSZ, (Handle, Handle))                                                        \

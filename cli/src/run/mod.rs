@@ -18,17 +18,21 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use gpunap_protocol::{Ledger, Settings, variable};
+use gpunap_protocol::{Ledger, Mode, Settings, variable};
 use humantime::{format_duration, parse_duration};
 
 use self::recording::Recording;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Each option is also a variable: GPUNAP_TARGET_LATENCY, GPUNAP_MAX_LATENCY, \
-    GPUNAP_REPORT=1, GPUNAP_RECORD. With GPUNAP_OFF=1, the command runs as it would without gpunap."
-)]
+#[command(after_help = "Each option is also a variable: GPUNAP_MODE, GPUNAP_DAMP_POLLING=1, \
+    GPUNAP_TARGET_LATENCY, GPUNAP_MAX_LATENCY, GPUNAP_REPORT=1, GPUNAP_RECORD. With GPUNAP_OFF=1, the command runs as it would without gpunap.")]
 pub struct Args {
+    /// nap: predict and sleep; block: the driver's blocking waits; spin: only measure [default: nap]
+    #[arg(long, value_name = "nap|block|spin")]
+    mode: Option<Mode>,
+    /// Put the program's own tight loops of event or stream queries to sleep, for at most 1ms a query
+    #[arg(long)]
+    damp_polling: bool,
     /// The mean latency to hold, such as 20us
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     target_latency: Option<Duration>,
@@ -68,6 +72,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     {
         command.envs(time.map(|time| (name, format_duration(time).to_string())));
     }
+    command.envs(args.mode.map(|mode| (variable::MODE, mode.name())));
+    command.envs(args.damp_polling.then_some((variable::DAMP_POLLING, "1")));
     let mut recording = None;
     if let Some(path) = args.record.as_ref().or(settings.record.as_ref()) {
         // The variable adds to a trace, as it does without this command. The flag starts a new one.

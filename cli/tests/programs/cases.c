@@ -89,7 +89,7 @@ static void thread_state(void) {
   loop(stream, 20);
   OK(cuThreadExchangeStreamCaptureMode(&mode));
   REQUIRE(mode == 1 && prctl(PR_GET_TIMERSLACK) == 12345);
-  REQUIRE(live_handles() <= HANDLES);
+  REQUIRE(live_handles() <= HANDLES + 1); /* The thread keeps one event. */
 }
 
 static void unknown_version(void) {

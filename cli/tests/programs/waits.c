@@ -1,5 +1,5 @@
 /* Waits in every way that blocks. For each it prints how many of the driver's own waits there were,
- * and how many of those found the work unfinished, where the real driver would spin. */
+ * and how many of those would spin in the real driver. */
 #include "driver.h"
 
 enum { ROUNDS = 3, MICROS = 20000, DEVICE = 2, HOST = 1 };

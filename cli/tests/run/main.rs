@@ -10,6 +10,7 @@ mod lives;
 mod neighbours;
 mod output;
 mod recording;
+mod shapes;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -60,7 +61,7 @@ fn succeeds(command: &mut Command) -> (String, String) {
     (String::from_utf8(stdout).unwrap(), stderr)
 }
 
-/// The ways of waiting in the output of `waits.c` that left the driver something to wait for. The
+/// The ways of waiting in the output of `waits.c` that left the driver spinning. The
 /// real call must have been made every time.
 fn spun(output: &str) -> Vec<&str> {
     let lines: Vec<Vec<&str>> = output.lines().map(|line| line.split(' ').collect()).collect();

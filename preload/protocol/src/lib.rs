@@ -10,6 +10,6 @@ mod shared;
 #[allow(unsafe_code)]
 mod trace;
 
-pub use ledger::{Kind, Ledger, Nap};
-pub use settings::{Settings, variable};
+pub use ledger::{Kind, Ledger, Nap, Way};
+pub use settings::{Mode, Settings, variable};
 pub use trace::Trace;

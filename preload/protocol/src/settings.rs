@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::path::{self, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use gpunap::{Error, Waiter};
@@ -11,6 +12,10 @@ use gpunap::{Error, Waiter};
 pub mod variable {
     /// A switch: pass every call straight on.
     pub const OFF: &str = "GPUNAP_OFF";
+    /// `nap`, `block` or `spin`.
+    pub const MODE: &str = "GPUNAP_MODE";
+    /// A switch: put the program's own loops of queries to sleep.
+    pub const DAMP_POLLING: &str = "GPUNAP_DAMP_POLLING";
     /// A time, such as `20us`.
     pub const TARGET_LATENCY: &str = "GPUNAP_TARGET_LATENCY";
     /// A time.
@@ -23,11 +28,44 @@ pub mod variable {
     pub const LEDGER: &str = "GPUNAP_LEDGER";
 }
 
+/// How a program's calls wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// With the engine wherever that is safe.
+    #[default]
+    Nap,
+    /// With the driver's blocking waits.
+    Block,
+    /// As they would without gpunap, which only measures.
+    Spin,
+}
+
+impl Mode {
+    /// Its name in a flag or a variable.
+    pub fn name(self) -> &'static str {
+        ["nap", "block", "spin"][self as usize]
+    }
+}
+
+impl FromStr for Mode {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_named = |mode: &Self| mode.name().eq_ignore_ascii_case(text.trim());
+        [Self::Nap, Self::Block, Self::Spin]
+            .into_iter()
+            .find(is_named)
+            .ok_or("expected nap, block or spin")
+    }
+}
+
 /// One field for each of the [`variable`]s.
 #[derive(Debug, Default)]
 #[allow(missing_docs)]
 pub struct Settings {
     pub off: bool,
+    pub mode: Mode,
+    pub damp_polling: bool,
     pub target_latency: Option<Duration>,
     pub max_latency: Option<Duration>,
     pub report: bool,
@@ -47,6 +85,8 @@ impl Settings {
         let time = |text: &OsString| humantime::parse_duration(&text.to_string_lossy());
         Ok(Self {
             off: false,
+            mode: read(variable::MODE, |text| text.to_string_lossy().parse())?.unwrap_or_default(),
+            damp_polling: read(variable::DAMP_POLLING, switch)? == Some(true),
             target_latency: read(variable::TARGET_LATENCY, time)?,
             max_latency: read(variable::MAX_LATENCY, time)?,
             report: read(variable::REPORT, switch)? == Some(true),

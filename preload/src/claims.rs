@@ -1,0 +1,169 @@
+//! What threads are polling in place of a call that they have yet to make.
+//!
+//! A call that is put off would also wait for whatever other threads add meanwhile, which may in turn wait
+//! for it. So a thread that adds work *overtakes* the claims on it. A synchronize then polls on and leaves
+//! the real call out. A copy or an event's wait cannot be left out, so the thread *gives way*: it wakes the
+//! claim's thread, and lets that make its call first.
+//!
+//! It is all atomics, so a `fork` leaves nothing locked.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use gpunap::internals::Bell;
+use gpunap::{Clock, SystemClock};
+
+use crate::driver::{self, Handle};
+
+/// The longest that a thread gives way for: until the other is about to make its call, and then for that
+/// call to reach the driver's queue.
+const WAKING: Duration = Duration::from_millis(200);
+const CALLING: Duration = Duration::from_millis(2);
+
+const FREE: u32 = 0;
+const TAKEN: u32 = 1;
+const POLLING: u32 = 2;
+const IN_CALL: u32 = 3;
+
+/// What a call waits for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    Stream(Handle),
+    Event(Handle),
+    Context,
+}
+
+struct Place {
+    state: AtomicU32,
+    is_overtaken: AtomicBool,
+    /// The stream or event, or zero for a whole context.
+    handle: AtomicUsize,
+    /// Zero for an event.
+    context: AtomicUsize,
+    follows_legacy: AtomicBool,
+    must_go_first: AtomicBool,
+    bell: OnceLock<Bell>,
+}
+
+static PLACES: [Place; 64] = [const {
+    Place {
+        state: AtomicU32::new(FREE),
+        is_overtaken: AtomicBool::new(false),
+        handle: AtomicUsize::new(0),
+        context: AtomicUsize::new(0),
+        follows_legacy: AtomicBool::new(false),
+        must_go_first: AtomicBool::new(false),
+        bell: OnceLock::new(),
+    }
+}; 64];
+
+/// The number of claims, and of the places that have ever been used.
+static CLAIMS: AtomicUsize = AtomicUsize::new(0);
+static USED: AtomicUsize = AtomicUsize::new(0);
+
+impl Place {
+    fn change(&self, from: u32, to: u32) -> bool {
+        self.state.load(SeqCst) == from
+            && self.state.compare_exchange(from, to, SeqCst, SeqCst).is_ok()
+    }
+
+    fn overtake(&self) {
+        self.is_overtaken.store(true, SeqCst);
+        if self.must_go_first.load(SeqCst) && self.state.load(SeqCst) == POLLING {
+            self.bell.get().inspect(|bell| bell.canceller.cancel());
+            let mut clock = SystemClock::new();
+            for (state, limit) in [(POLLING, WAKING), (IN_CALL, CALLING)] {
+                let from = Instant::now();
+                while self.state.load(SeqCst) == state && from.elapsed() < limit {
+                    clock.sleep(Duration::from_micros(50), None);
+                }
+            }
+            clock.end_wait();
+        }
+    }
+}
+
+pub struct Claim(&'static Place);
+
+impl Claim {
+    /// A claim that `must_go_first` is for a call that cannot be left out.
+    pub fn new(
+        target: Target,
+        context: Handle,
+        follows_legacy: bool,
+        must_go_first: bool,
+    ) -> Option<Self> {
+        let index = PLACES.iter().position(|place| place.change(FREE, TAKEN))?;
+        let place = &PLACES[index];
+        let (handle, context) = match target {
+            Target::Stream(stream) => (stream, context),
+            Target::Event(event) => (event, Handle::NULL),
+            Target::Context => (Handle::NULL, context),
+        };
+        place.is_overtaken.store(false, SeqCst);
+        place.handle.store(handle.0, SeqCst);
+        place.context.store(context.0, SeqCst);
+        place.follows_legacy.store(follows_legacy, SeqCst);
+        place.must_go_first.store(must_go_first, SeqCst);
+        place.bell.get_or_init(Bell::new).take_cancel();
+        USED.fetch_max(index + 1, SeqCst);
+        CLAIMS.fetch_add(1, SeqCst);
+        place.state.store(POLLING, SeqCst);
+        Some(Self(place))
+    }
+
+    pub fn is_overtaken(&self) -> bool {
+        self.0.is_overtaken.load(SeqCst)
+    }
+
+    pub fn must_go_first(&self) -> bool {
+        self.0.must_go_first.load(SeqCst)
+    }
+
+    /// What a thread that gives way ends this one's sleep with.
+    pub fn bell(&self) -> Option<&'static Bell> {
+        self.0.bell.get().filter(|_| self.must_go_first())
+    }
+
+    /// Says that the real call comes next.
+    pub fn calling(&self) {
+        self.0.state.store(IN_CALL, SeqCst);
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.state.store(FREE, SeqCst);
+        CLAIMS.fetch_sub(1, SeqCst);
+    }
+}
+
+fn claimed() -> impl Iterator<Item = &'static Place> {
+    let used = if CLAIMS.load(SeqCst) == 0 { 0 } else { USED.load(SeqCst) };
+    PLACES[..used].iter().filter(|place| matches!(place.state.load(SeqCst), POLLING | IN_CALL))
+}
+
+/// Overtakes the claims that work on this stream would hold up. It is about to be submitted.
+pub fn submitting(stream: Handle) {
+    for place in claimed() {
+        let (handle, context) =
+            (Handle(place.handle.load(SeqCst)), Handle(place.context.load(SeqCst)));
+        let is_related = match (handle, stream) {
+            (Handle::NULL, _) | (Handle::LEGACY, Handle::LEGACY) => true,
+            (Handle::LEGACY, _) => driver::follows_legacy(stream),
+            (_, Handle::LEGACY) => place.follows_legacy.load(SeqCst),
+            _ => handle == stream && stream != Handle::PER_THREAD,
+        };
+        if is_related && driver::context_of(stream) == Some(context) {
+            place.overtake();
+        }
+    }
+}
+
+/// Overtakes the claims on an event that is about to be recorded again or destroyed.
+pub fn changing(event: Handle) {
+    let is_claimed =
+        |place: &&Place| place.handle.load(SeqCst) == event.0 && place.context.load(SeqCst) == 0;
+    claimed().filter(is_claimed).for_each(Place::overtake);
+}

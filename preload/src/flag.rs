@@ -1,0 +1,84 @@
+//! Borrowing a context's blocking flag for the length of a call, unseen by the program.
+
+use gpunap::internals::SCHEDULING;
+
+use crate::driver::{self, Driver, Handle, Status};
+use crate::locked::Locked;
+use crate::process::Uncancellable;
+
+const BLOCKING: u32 = 4;
+
+struct Loan {
+    context: Handle,
+    /// The program's own flags.
+    flags: u32,
+    borrowers: usize,
+    number: u64,
+}
+
+/// The loans that are out, and how many there have been.
+static LOANS: Locked<(Vec<Loan>, u64)> = Locked::new((Vec::new(), 0));
+
+/// Whether the program itself has made a context's waits blocking.
+pub fn is_the_programs(driver: &'static Driver, context: Handle) -> bool {
+    let is_set = || flags_of(driver, context).is_some_and(|flags| flags & SCHEDULING == BLOCKING);
+    let is_own = |(loans, _): &mut (Vec<Loan>, u64)| {
+        loans.iter().all(|loan| loan.context != context) && is_set()
+    };
+    is_set() && LOANS.with(is_own) == Some(true)
+}
+
+fn flags_of(driver: &'static Driver, context: Handle) -> Option<u32> {
+    let _scope = driver.enter(Some(context)).ok()?;
+    driver.context_flags().ok()
+}
+
+fn set(driver: &'static Driver, context: Handle, flags: u32) -> Option<()> {
+    let _scope = driver.enter(Some(context)).ok()?;
+    driver.set_context_flags(flags).ok()
+}
+
+/// While this lives, the context's waits block. A blocking wait is a cancellation point where a spin is
+/// none, so the thread cannot be cancelled meanwhile.
+pub struct Borrowed(&'static Driver, u64, #[allow(dead_code)] Uncancellable);
+
+impl Borrowed {
+    pub fn new(driver: &'static Driver, context: Handle) -> Option<Self> {
+        let number = LOANS.with(|(loans, count)| {
+            if let Some(loan) = loans.iter_mut().find(|loan| loan.context == context) {
+                loan.borrowers += 1;
+                return Some(loan.number);
+            }
+            let flags = flags_of(driver, context)?;
+            set(driver, context, flags & !SCHEDULING | BLOCKING)?;
+            *count += 1;
+            loans.push(Loan { context, flags, borrowers: 1, number: *count });
+            Some(*count)
+        })??;
+        Some(Self(driver, number, Uncancellable::new()))
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        LOANS.with(|(loans, _)| {
+            let place = loans.iter().position(|loan| loan.number == self.1)?;
+            loans[place].borrowers -= 1;
+            let loan = (loans[place].borrowers == 0).then(|| loans.swap_remove(place))?;
+            set(self.0, loan.context, loan.flags)
+        });
+    }
+}
+
+/// Makes a call of the program's that reads or sets flags, with every loan called in. A wait that has begun
+/// goes on blocking.
+pub fn unborrowed(real: impl FnOnce() -> Status) -> Status {
+    let (mut real, _uncancellable) = (Some(real), Uncancellable::new());
+    let status = LOANS.with(|(loans, _)| {
+        for loan in loans.drain(..) {
+            driver::get().and_then(|driver| set(driver, loan.context, loan.flags));
+        }
+        real.take().map(|real| real())
+    });
+    status.flatten().or_else(|| real.map(|real| real())).unwrap_or(driver::NOT_INITIALIZED)
+}

@@ -1,0 +1,201 @@
+//! A call that may wait. It takes one of three ways:
+//!
+//! - straight through, if it will not wait, waits only microseconds, or blocks already;
+//! - the engine and then the real call, if something can be polled that means exactly what it waits for;
+//! - otherwise the real call under a borrowed blocking flag, which is the driver's own wait.
+
+use std::time::{Duration, Instant};
+
+use gpunap::WaitOptions;
+use gpunap_protocol::{Kind, Mode, Way};
+
+use crate::claims::{Claim, Target};
+use crate::driver::{self, Driver, Handle, SUCCESS, Status};
+use crate::flag::{self, Borrowed};
+use crate::thread::{Thread, with_thread};
+use crate::watch::{Real, Watch};
+use crate::{captures, events, meter, process};
+
+/// A copy of this many bytes takes about as long as blocking is late, so it is made under the flag.
+const LONG_COPY: usize = 4 << 20;
+
+/// A copy of fewer bytes takes no time to speak of.
+const BRIEF_COPY: usize = 256 << 10;
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    kind: Kind,
+    /// What it waits for, if that is known exactly.
+    target: Option<Target>,
+    /// Null for the current context, or the stream's.
+    context: Handle,
+    bytes: usize,
+}
+
+impl Call {
+    pub fn stream(stream: Handle) -> Self {
+        Self { target: Some(Target::Stream(stream)), ..Self::opaque(Kind::Stream, 0) }
+    }
+
+    pub fn event(event: Handle) -> Self {
+        Self { target: Some(Target::Event(event)), ..Self::opaque(Kind::Event, 0) }
+    }
+
+    pub fn context(context: Handle) -> Self {
+        Self { target: Some(Target::Context), context, ..Self::opaque(Kind::Context, 0) }
+    }
+
+    /// A copy that waits for all of its stream's work.
+    pub fn copy(stream: Handle, bytes: usize) -> Self {
+        Self { target: Some(Target::Stream(stream)), ..Self::opaque(Kind::Copy, bytes) }
+    }
+
+    /// A call of which only the driver knows whether it waits, and for what.
+    pub fn opaque(kind: Kind, bytes: usize) -> Self {
+        Self { kind, target: None, context: Handle::NULL, bytes }
+    }
+
+    pub fn make(self, mut real: impl FnMut() -> Status) -> Status {
+        let mut real = Real::new(&mut real);
+        let begun = with_thread(|thread| self.begin(thread, &mut real));
+        let status = real.make();
+        if let Some(begun) = begun.flatten().filter(|_| status == SUCCESS) {
+            with_thread(|thread| self.end(thread, &begun));
+        }
+        status
+    }
+
+    /// Chooses the way. The real call is left to the caller only if it goes straight through.
+    fn begin(self, thread: &mut Thread, real: &mut Real<'_>) -> Option<Begun> {
+        let (driver, process, at) = (driver::get()?, process::get(), Instant::now());
+        let (key, mark) = match self.target {
+            Some(_) => (thread.history.key(self.kind as u64), thread.mark.take()),
+            None => (thread.history.key_of_size(self.kind as u64, self.bytes), None),
+        };
+        let admitted = thread.history.admit(key);
+        let mut begun = Begun { key, admitted, at, way: Way::Straight, waited: None, meter: None };
+        let mode = process.settings.mode;
+        if mode == Mode::Spin || (mode == Mode::Nap && !thread.history.is_worth_taking(admitted)) {
+            return Some(begun);
+        }
+        let context = self.context_handle(driver)?;
+        if let Some(Target::Event(event)) = self.target
+            && events::is_blocking(event)
+        {
+            let is_ours = mode == Mode::Block;
+            begun.meter = process.ledger.filter(|_| is_ours).map(|_| meter::read());
+            meter::asleep(|| real.make());
+            return Some(Begun {
+                way: if is_ours { Way::Blocked } else { Way::Straight },
+                ..begun
+            });
+        } else if self.kind != Kind::Event && flag::is_the_programs(driver, context) {
+            return Some(begun);
+        }
+        begun.meter = process.ledger.map(|_| meter::read());
+        let options = mark.into_iter().fold(WaitOptions::new().key(key), WaitOptions::launched);
+        let may_poll =
+            mode == Mode::Nap && !captures::is_any() && !thread.hold_off.applies_to(self.kind);
+        begun.way = match may_poll
+            .then(|| self.poll(driver, context, thread, options, real, &mut begun))
+            .flatten()
+        {
+            Some(way) => way,
+            None => match Borrowed::new(driver, context).filter(|_| self.kind != Kind::Event) {
+                Some(_flag) => {
+                    meter::asleep(|| real.make());
+                    Way::Blocked
+                }
+                None => Way::Spun,
+            },
+        };
+        Some(begun)
+    }
+
+    fn context_handle(self, driver: &Driver) -> Option<Handle> {
+        let of_stream = match self.target {
+            Some(Target::Stream(stream)) => driver.context_of(stream).ok(),
+            _ => Some(self.context).filter(|&context| context != Handle::NULL),
+        };
+        of_stream.or_else(|| driver.current_context().ok())
+    }
+
+    /// Waits with the engine. Gives `None` if there is nothing safe to poll.
+    fn poll(
+        self,
+        driver: &'static Driver,
+        context: Handle,
+        thread: &mut Thread,
+        options: WaitOptions<'_>,
+        real: &mut Real<'_>,
+        begun: &mut Begun,
+    ) -> Option<Way> {
+        // It lasts through the real call. The program made that before any capture that begins from now on.
+        let (target, _relaxed) = (self.target?, driver.enter(None).ok()?);
+        let mut follows_legacy = false;
+        if let Target::Stream(stream) = target {
+            if driver.is_capturing(stream).ok()? || driver.is_stream_done(stream).ok()? {
+                return (self.bytes < LONG_COPY).then_some(Way::Straight);
+            }
+            follows_legacy = driver.follows_legacy(stream).ok()?;
+        }
+        let must_go_first = matches!(self.kind, Kind::Copy | Kind::Event);
+        let claim = Claim::new(target, context, follows_legacy, must_go_first)?;
+        // Our event would tie the stream to work that the program's call does not wait for.
+        if matches!(target, Target::Stream(stream) if follows_legacy && !thread.history.is_after_legacy(stream))
+        {
+            return None;
+        }
+        let mut watch = Watch::start(driver, target, context, claim, &mut thread.pin, real)?;
+        watch.is_call_brief = self.bytes < BRIEF_COPY;
+        (!watch.claim.is_overtaken()).then_some(())?;
+
+        meter::set_bell(watch.claim.bell());
+        // With no timeout, no canceller and a poll that cannot fail, neither can this.
+        let _ = thread.waiter.wait_with(&mut watch, options);
+        meter::set_bell(None);
+        begun.waited = Some(begun.at.elapsed());
+        let is_overtaken = watch.claim.is_overtaken();
+        thread.hold_off.note(is_overtaken && (must_go_first || watch.wanted_block));
+        if watch.has_called() {
+            return Some(Way::Polled);
+        }
+        if !must_go_first && watch.has_succeeded && watch.is_outdated() {
+            drop(watch);
+            real.status = Some(SUCCESS);
+        } else if self.kind == Kind::Copy && (is_overtaken || self.bytes >= LONG_COPY) {
+            begun.waited = None;
+            watch.call_blocking().unwrap_or_else(|| watch.call());
+        } else {
+            watch.call();
+        }
+        Some(Way::Polled)
+    }
+
+    fn end(self, thread: &mut Thread, begun: &Begun) {
+        let (process, time) = (process::get(), begun.waited.unwrap_or_else(|| begun.at.elapsed()));
+        thread.history.lasted(begun.admitted, time);
+        if self.target.is_some() {
+            thread.pacer.forget_finished();
+        }
+        if self.kind != Kind::Free {
+            process.record(self.kind, begun.key, time);
+        }
+        if let Some(ledger) = process.ledger {
+            let before = begun.meter.filter(|_| matches!(begun.way, Way::Polled | Way::Blocked));
+            ledger.add(self.kind, begun.way, before.map(|before| meter::since(before, begun.at)));
+        }
+    }
+}
+
+/// A call, once its way has been chosen.
+struct Begun {
+    key: u64,
+    /// The key whose credit it uses.
+    admitted: u64,
+    at: Instant,
+    way: Way,
+    /// How long the engine waited, if the real call adds nothing to that.
+    waited: Option<Duration>,
+    meter: Option<(Duration, Duration)>,
+}

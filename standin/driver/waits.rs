@@ -1,0 +1,94 @@
+//! The calls that wait, and a count of those in which the real driver would spin.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use crate::device::{CAPTURE_MODE, Device, Event, INVALID_HANDLE, NOT_READY, Status, device};
+
+const MODE_RELAXED: u32 = 2;
+const CONTEXT_BLOCKING: u32 = 4;
+const EVENT_BLOCKING: u32 = 1;
+
+thread_local! {
+    /// This thread's calls that wait, and those of them that spun.
+    pub static WAITS: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
+}
+
+/// Repeats a query until it has something to report. Only the first can harm a capture.
+fn wait_for(blocks: bool, query: impl Fn(&mut Device) -> Status) -> Status {
+    let mut status = query(&mut device());
+    let (all, spun) = WAITS.get();
+    WAITS.set((all + 1, spun + u64::from(status == Err(NOT_READY) && !blocks)));
+    let mode = CAPTURE_MODE.replace(MODE_RELAXED);
+    while status == Err(NOT_READY) {
+        std::thread::sleep(Duration::from_micros(20));
+        status = query(&mut device());
+    }
+    CAPTURE_MODE.set(mode);
+    status
+}
+
+fn blocks(context: usize) -> bool {
+    device().context_flags.get(&context).is_some_and(|flags| flags & CONTEXT_BLOCKING != 0)
+}
+
+/// Waits for what has been submitted to a stream so far.
+pub fn wait_for_stream(stream: usize) -> Status {
+    let (count, context) = device().stream(stream).map(|it| (it.submitted(), it.context))?;
+    wait_for(blocks(context), |device| match device.query_stream(stream) {
+        Err(NOT_READY) if device.stream(stream)?.finished >= count => Ok(()),
+        status => status,
+    })
+}
+
+/// Waits for what has been submitted in a context so far, which destroys any capture in it.
+pub fn wait_for_context(context: usize) -> Status {
+    device().destroy_captures(context)?;
+    let counts: Vec<(usize, u64)> = {
+        let device = device();
+        let streams = device.streams.iter().filter(|stream| stream.1.context == context);
+        streams.map(|(&handle, stream)| (handle, stream.submitted())).collect()
+    };
+    wait_for(blocks(context), |device| {
+        device.unsafe_call(context)?;
+        let is_done = |(handle, count): &(usize, u64)| {
+            device.streams.get(handle).is_none_or(|it| it.finished >= *count)
+        };
+        if counts.iter().all(is_done) { Ok(()) } else { Err(NOT_READY) }
+    })
+}
+
+/// Waits until a stream's queue has room for a launch. That spins whatever the flags.
+pub fn wait_for_room(stream: usize) -> Status {
+    let query = |device: &mut Device| {
+        if device.stream(stream)?.is_full() { Err(NOT_READY) } else { Ok(()) }
+    };
+    let status = query(&mut device());
+    if status == Err(NOT_READY) { wait_for(false, query) } else { status }
+}
+
+/// Calls a function on another thread once a stream has got this far, unless a fault comes first.
+pub fn call_back(stream: usize, function: impl FnOnce() + Send + 'static) -> Status {
+    let mut now = device();
+    let (context, event) = (now.stream(stream)?.context, now.new_handle());
+    now.events.insert(event, Event { context, ..Event::default() });
+    now.record(event, stream)?;
+    std::thread::spawn(move || {
+        CAPTURE_MODE.set(MODE_RELAXED);
+        let status = wait_for_event(event);
+        device().events.remove(&event);
+        status.map(|()| function())
+    });
+    Ok(())
+}
+
+/// Waits for the recording that an event has now.
+pub fn wait_for_event(event: usize) -> Status {
+    let &Event { serial, flags, .. } = device().events.get(&event).ok_or(INVALID_HANDLE)?;
+    wait_for(flags & EVENT_BLOCKING != 0, |device| {
+        match (device.query_event(event), device.events.get(&event)) {
+            (Err(NOT_READY), Some(now)) if now.serial > serial && now.reached >= serial => Ok(()),
+            (status, _) => status,
+        }
+    })
+}
