@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Takes the GPU figures of docs/comparison.md, in three to five minutes.
+# Takes the GPU figures of docs/comparison.md, in about six minutes.
 # Usage: scripts/measure.sh PROGRAMS RESULTS
 # PROGRAMS is a folder with release builds of gpunap, miner and anneal, and of gpunap-bench's two
 # benchmarks as backlog-bench and tasks-bench.
@@ -12,6 +12,9 @@ trap 'rm -r "$scratch"; jobs -pr | xargs -r kill' EXIT
 mkdir -p "$results"
 
 "${bench[@]}" --strategy block,gpunap --seconds 1.2 >"$results/steady.json"
+# A waiter takes about a hundred waits to settle, which on the longest kernel needs a run of its own.
+{ echo duration_us && printf '50000\n%.0s' {1..260}; } >"$scratch/50ms.csv"
+"${bench[@]}" "$scratch/50ms.csv" --strategy block,gpunap --seconds 10 >"$results/settled.json"
 "${bench[@]}" "$traces"/*.csv --strategy block,poll100,cudaminer,john,reactor,silentarmy,gpunap \
   --seconds 0.6 --plot "$results/traces.svg" >"$results/traces.json"
 "$programs/gpunap" calibrate >"$results/host.json"

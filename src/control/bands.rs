@@ -4,6 +4,10 @@
 /// default, and no processor goes into deep sleep for it, so a nap is cheap and leaves the core warm.
 pub(crate) const NAP: f64 = 200.0;
 
+/// Before a sleep this long the work is timed on the device. Should it end in that sleep, the forecast,
+/// the account and the statistics then know when.
+pub(crate) const TIMED_SLEEP: f64 = 1.2e3;
+
 /// The longest time in each band.
 pub(super) const EDGES: [f64; 12] =
     [30.0, 80.0, NAP, 400.0, 800.0, 1.6e3, 3.2e3, 6.4e3, 15e3, 35e3, 80e3, f64::INFINITY];

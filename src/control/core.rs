@@ -9,6 +9,9 @@ const DROWSY_NAPS: u8 = 6;
 /// A nap that lasts this much longer than a full one was not polled through, and leaves the core drowsy.
 const WAKING: f64 = 12.0;
 
+/// A shorter nap does not rest a drowsy core, since the polling grows no longer than the naps that it misses.
+pub(super) const RESTING: f64 = NAP / 2.5;
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Core {
     /// The longest sleep since the caller's code last ran, or zero if there were only naps.
@@ -32,8 +35,7 @@ impl Core {
             self.is_warmed = false;
         } else if lasted > NAP + WAKING {
             self.drowsy_naps = DROWSY_NAPS;
-        } else if lasted > NAP / 2.5 {
-            // The polling grows no longer than the naps that it misses.
+        } else if lasted > RESTING {
             self.drowsy_naps = self.drowsy_naps.saturating_sub(1);
         }
     }

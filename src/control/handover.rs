@@ -7,7 +7,7 @@
 use super::bands::{BANDS, EDGES, NAP, band_of};
 use super::blocks::block_cpu;
 use super::core::Core;
-use super::schedule::{Move, Schedule, Terms};
+use super::schedule::{Move, OWN_COLD, Schedule, Terms};
 
 /// Polling is played forward until no more than this share of the work is still running. What it would
 /// do after that hardly matters yet, and is looked at if the wait gets there.
@@ -43,7 +43,11 @@ impl Blocking {
         let (mut above, mut running_above, mut cost_above) = (0.0, 0.0, 0.0);
         for (band, &edge) in EDGES.iter().enumerate().rev() {
             let late = host.blocks.usual(band);
-            let cost = block_cpu(late) + terms.price * terms.slack.idle_time(late);
+            // The device's timer stops short of the next launch, which a block leaves cold.
+            let cold = host.cold_launch(edge.min(EDGES[BANDS - 2]), false);
+            let cost = block_cpu(late + cold)
+                + OWN_COLD * cold
+                + terms.price * terms.slack.idle_time(late + cold);
             let running = if edge.is_finite() { curve.gap(start, edge).running } else { 0.0 };
             cost_above += above * (running - running_above);
             bands[band] = (cost, running, cost_above);

@@ -32,7 +32,7 @@ mod turnaround;
 
 pub(crate) use self::core::Core;
 pub(crate) use account::{Account, POLLED_INCOME};
-pub(crate) use bands::NAP;
+pub(crate) use bands::{NAP, TIMED_SLEEP};
 pub(crate) use forecast::{Forecast, Sighting};
 pub(crate) use handover::{LastReview, Verdict, review};
 pub(crate) use host::Host;

@@ -10,8 +10,8 @@
 //!
 //! The look is reached by long sleeps, by naps or by spinning, whichever the host makes cheapest.
 
-use super::bands::NAP;
-use super::core::Core;
+use super::bands::{NAP, TIMED_SLEEP};
+use super::core::{Core, RESTING};
 use super::curve::Curve;
 use super::host::Host;
 use super::levels::Levels;
@@ -43,7 +43,7 @@ const UNSEEN_COLD: f64 = 4.0;
 
 /// After a long sleep, the start of the next wait runs cold too, and the arrival scatters. On real
 /// hosts the two cost about this many times what a cold launch loses.
-const OWN_COLD: f64 = 1.3;
+pub(super) const OWN_COLD: f64 = 1.3;
 
 /// What stays the same throughout a wait.
 #[derive(Clone, Copy, Default)]
@@ -149,11 +149,16 @@ impl Schedule<'_> {
     pub fn look(&self, miss: f64, core: Core) -> Look {
         let Self { curve, host, terms, .. } = self;
         let (nap, price) = (host.sleeps.cost(NAP, core), terms.thrift * terms.poll_price());
-        let due = curve.when_ended(miss, (1.0 + price).recip().min(MAX_DUE_CHANCE));
+        let mut due = curve.when_ended(miss, (1.0 + price).recip().min(MAX_DUE_CHANCE));
         let patience = nap.cpu / price;
         let mut aim = curve.when_late_by(miss, patience).min(due);
         if curve.is_unforeseen(miss) {
             aim = aim.min(miss + MAX_UNFORESEEN_GAP.0.max(MAX_UNFORESEEN_GAP.1 * miss));
+        }
+        if terms.relaxed_price.is_some() && aim == due && aim - miss > TIMED_SLEEP {
+            // Waking a little early would take another sleep, while waking late is free and is timed.
+            due += host.sleeps.cost(aim - miss, core).late;
+            aim = due;
         }
         let mut look = self.renew(Look { aim, limit: aim, due, ..Look::default() }, miss);
         if aim - miss > nap.cpu {
@@ -224,9 +229,16 @@ impl Schedule<'_> {
         let stride =
             if look.miss < NAP { self.within_first_sleep(stride, now, nap) } else { stride };
         let (length, cost) = sleeps.fit(stride, limit.min(look.poll_by) - now, NAP, core)?;
-        // It is priced on a rested core, as that will be if every wait naps.
+        // It is priced on a rested core, as that will be if every wait naps, unless only naps that are too
+        // short to rest it fit.
         let rested = sleeps.cost(NAP, Core::default());
-        Some((count(rested) * rested.cpu, Move::Sleep { length, cost, count: count(nap) }))
+        let is_cut_short = stride > RESTING && length + cost.late <= RESTING;
+        let cpu = if is_cut_short {
+            (aim - now) / (length + cost.late) * cost.cpu
+        } else {
+            count(rested) * rested.cpu
+        };
+        Some((cpu, Move::Sleep { length, cost, count: count(nap) }))
     }
 
     /// The cost of sleeping towards a look, with as few polls on the way as are allowed, and the first

@@ -5,8 +5,8 @@ use super::models::KeyRef;
 use super::outcome::Outcome;
 use crate::Error;
 use crate::control::{
-    BACKSTOP, LastReview, Look, Move, NAP, POLLED_INCOME, Schedule, Slack, Slept, Terms, Verdict,
-    review,
+    BACKSTOP, LastReview, Look, Move, NAP, POLLED_INCOME, Schedule, Slack, Slept, TIMED_SLEEP,
+    Terms, Verdict, review,
 };
 
 /// Unless it is set, `sleep_fraction` is this share, or all but this many microseconds if that is more.
@@ -15,10 +15,6 @@ const FIRST_SLEEP: (f64, f64) = (0.95, 350.0);
 
 /// How far past a timeout a sleep may wake. With a coarser timer than that, the last stretch is spun.
 const TIMEOUT_SLACK: f64 = 5e3;
-
-/// Before a sleep this long the work is timed on the device. Should it end in that sleep, the forecast,
-/// the account and the statistics then know when.
-const TIMED_SLEEP: f64 = 1.2e3;
 
 /// Work on a shared thread may go unpolled through the short sleeps of others. It is timed before a gap
 /// this long, where that costs two thousandths of the time.
