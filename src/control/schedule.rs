@@ -157,7 +157,8 @@ impl Schedule<'_> {
         }
         if terms.relaxed_price.is_some() && aim == due && aim - miss > TIMED_SLEEP {
             // Waking a little early would take another sleep, while waking late is free and is timed.
-            due += host.sleeps.cost(aim - miss, core).late;
+            let sleep = host.sleeps.cost(aim - miss, core);
+            due += sleep.very_late - sleep.late;
             aim = due;
         }
         let mut look = self.renew(Look { aim, limit: aim, due, ..Look::default() }, miss);
