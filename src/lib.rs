@@ -64,10 +64,16 @@ pub use waitable::Waitable;
 pub use waitable::{RawHandle, probe_cuda};
 pub use waiter::Waiter;
 
-/// The driver binding and a way to end a sleep, for the library that `gpunap run` loads. It is not part of the stable interface.
+/// What the library that `gpunap run` loads needs besides. It is not part of the stable interface.
 #[cfg(feature = "driver")]
 #[doc(hidden)]
 pub mod internals {
     pub use crate::cancel::Bell;
     pub use crate::cuda::{Driver, EventKind, Handle, Memory, SCHEDULING, Scope};
+    pub use crate::wait::Totals;
+
+    /// The sums over all of a waiter's waits.
+    pub fn totals(waiter: &crate::Waiter) -> Totals {
+        waiter.runner.engine.totals()
+    }
 }

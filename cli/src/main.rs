@@ -2,10 +2,14 @@
 
 mod bench;
 mod calibrate;
+#[cfg(has_preload)]
+mod compare;
 mod plot;
 mod report;
 #[cfg(has_preload)]
 mod run;
+#[cfg(has_preload)]
+mod status;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -23,24 +27,35 @@ enum Command {
     /// Run any CUDA program so that it sleeps while it waits for the GPU.
     #[cfg(has_preload)]
     Run(run::Args),
+    /// Show what gpunap has saved and cost a job that is still running.
+    #[cfg(has_preload)]
+    Status(status::Args),
+    /// Time a command in the modes spin, block and nap, and say which to use.
+    #[cfg(has_preload)]
+    Compare(compare::Args),
     /// Print the path of the library that `run` preloads, for LD_PRELOAD.
     #[cfg(has_preload)]
     Library,
 }
 
 fn main() -> ExitCode {
+    let succeeded = |()| ExitCode::SUCCESS;
     let result = match Command::parse() {
-        Command::Bench(args) => bench::run(&args),
-        Command::Calibrate => calibrate::run(),
+        Command::Bench(args) => bench::run(&args).map(succeeded),
+        Command::Calibrate => calibrate::run().map(succeeded),
         #[cfg(has_preload)]
-        Command::Run(args) => match run::run(&args) {
-            Ok(code) => return code,
-            Err(error) => Err(error),
-        },
+        Command::Run(args) => run::run(&args),
         #[cfg(has_preload)]
-        Command::Library => run::print_library(),
+        Command::Status(args) => status::run(&args).map(succeeded),
+        #[cfg(has_preload)]
+        Command::Compare(args) => compare::run(&args),
+        #[cfg(has_preload)]
+        Command::Library => run::print_library().map(succeeded),
     };
-    let Err(error) = result else { return ExitCode::SUCCESS };
+    let error = match result {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
     // The reader has seen enough, as under `| head`.
     if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;

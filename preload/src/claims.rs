@@ -13,8 +13,10 @@ use std::time::{Duration, Instant};
 
 use gpunap::internals::Bell;
 use gpunap::{Clock, SystemClock};
+use gpunap_protocol::{Cost, Kind, Way};
 
 use crate::driver::{self, Handle};
+use crate::process;
 
 /// The longest that a thread gives way for: until the other is about to make its call, and then for that
 /// call to reach the driver's queue.
@@ -72,7 +74,7 @@ impl Place {
         self.is_overtaken.store(true, SeqCst);
         if self.must_go_first.load(SeqCst) && self.state.load(SeqCst) == POLLING {
             self.bell.get().inspect(|bell| bell.canceller.cancel());
-            let mut clock = SystemClock::new();
+            let (mut clock, began) = (SystemClock::new(), Instant::now());
             for (state, limit) in [(POLLING, WAKING), (IN_CALL, CALLING)] {
                 let from = Instant::now();
                 while self.state.load(SeqCst) == state && from.elapsed() < limit {
@@ -80,6 +82,9 @@ impl Place {
                 }
             }
             clock.end_wait();
+            let added = began.elapsed().as_secs_f64();
+            let cost = Cost { added, added_bound: added, ..Cost::default() };
+            process::count(Kind::Launch, Way::Polled, 0, cost);
         }
     }
 }

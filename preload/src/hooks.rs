@@ -4,15 +4,16 @@
 
 use std::ffi::{c_char, c_void};
 
-use gpunap_protocol::{Kind, Mode};
+use gpunap_protocol::Kind;
 
 use crate::copy::{Copy, Copy2d, Copy3d, Shaped};
 use crate::driver::{self, Handle, NOT_INITIALIZED, SUCCESS, Status};
 use crate::history::Submission;
+use crate::query::query;
 use crate::symbol::{Address, Symbol};
 use crate::thread::submit;
 use crate::wait::Call;
-use crate::{captures, claims, damp, events, flag, lookup, process};
+use crate::{captures, claims, events, flag, lookup, process};
 
 pub struct Hook {
     pub symbol: &'static Symbol,
@@ -195,13 +196,14 @@ hooks! { |real, real_with, resolve|
         submit(Submission::other(resolve(stream)), real);
 
     cuEventCreate(event: *mut Handle, flags: u32) => {
-        let flags = flags | if process::get().settings.mode == Mode::Block { events::BLOCKING } else { 0 };
+        let origin = events::Blocking::of_new(flags, process::get().settings.mode);
+        let flags = flags | origin.map_or(0, |_| events::BLOCKING);
         // SAFETY: the call has succeeded, and has written the handle.
-        after(real_with(event, flags), || events::note(unsafe { *event }, flags))
+        after(real_with(event, flags), || events::note(unsafe { *event }, origin))
     };
     cuEventDestroy_v2(event: Handle) => {
         claims::changing(event);
-        events::note(event, 0);
+        events::note(event, None);
         real()
     };
     cuEventRecord | cuEventRecord_ptsz(event: Handle, stream: Handle) => {
@@ -244,10 +246,6 @@ hooks! { |real, real_with, resolve|
     cuDevicePrimaryCtxReset(device: i32) => end_context(driver::current_context(), real);
     cuDevicePrimaryCtxRelease_v2(device: i32) => end_context(None, real);
     cuDevicePrimaryCtxRelease(device: i32) => end_context(None, real);
-}
-
-fn query(mut real: impl FnMut() -> Status) -> Status {
-    if process::get().settings.damp_polling { damp::query(real) } else { real() }
 }
 
 /// Makes a call that ends this context, or may end some other.

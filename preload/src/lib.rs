@@ -6,16 +6,17 @@
 //! - `wait` chooses a call's way, and `copy` says which copies wait.
 //! - `watch` is the work as the engine polls it, and `claims` guards that against other threads.
 //! - `flag` borrows a context's blocking flag.
-//! - `pace` sleeps before a full queue, and `damp` in the program's own polling.
+//! - `pace` sleeps before a full queue, and `query` in the program's own polling.
 //! - `thread` is what a thread keeps, with its `history`. `captures` and `events` are what all do.
+//! - `meter` says what a wait on the `clock` has cost and gained.
 //! - `process` has the settings and the output.
 
 #![cfg(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))]
 
 mod captures;
 mod claims;
+mod clock;
 mod copy;
-mod damp;
 #[allow(unsafe_code)]
 mod driver;
 mod events;
@@ -32,6 +33,7 @@ mod meter;
 mod pace;
 #[allow(unsafe_code)]
 mod process;
+mod query;
 #[allow(unsafe_code)]
 mod symbol;
 mod thread;

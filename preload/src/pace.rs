@@ -12,10 +12,11 @@ use std::time::{Duration, Instant};
 
 use gpunap::internals::EventKind;
 use gpunap::{WaitOptions, Waiter, from_fn};
-use gpunap_protocol::{Kind, Way};
+use gpunap_protocol::{Cost, Kind, Way};
 
+use crate::clock::MeteredClock;
 use crate::driver::{self, Driver, Event, Handle};
-use crate::meter::{self, MeteredClock};
+use crate::meter::Meter;
 use crate::{captures, process};
 
 /// The submissions between two markers. The driver's queue holds about 1,020, or fewer with large arguments.
@@ -31,7 +32,7 @@ const USUAL_LIMIT: f64 = 13.0;
 
 /// A launch that takes longer than the first has waited for room. The queue counts as full once such waits
 /// have added up to the second, less what quick launches between them have left unused.
-const SLOW_LAUNCH: Duration = Duration::from_micros(12);
+pub const SLOW_LAUNCH: Duration = Duration::from_micros(12);
 const FULL: Duration = Duration::from_micros(300);
 
 /// A wait for a marker is bounded by this many times the usual one, within these limits.
@@ -62,9 +63,9 @@ pub struct Pacer {
 }
 
 impl Pacer {
-    /// Whether the next launch may stall, and so is worth timing.
+    /// Whether the device is a batch behind, so that the next launch may stall and is worth timing.
     pub fn is_backlog(&self) -> bool {
-        self.queues.iter().any(|queue| queue.markers.len() >= LEAST_MARKERS)
+        self.queues.iter().any(|queue| queue.markers.len() > 1)
     }
 
     /// Notes a submission and how long it took, and may sleep so that the next ones find room.
@@ -147,21 +148,30 @@ impl Queue {
                 Waiter::builder().clock(MeteredClock::default()).target_latency(TARGET_LATENCY);
             *waiter = builder.max_latency(BOUNDS.0).build().ok();
         }
-        let (ledger, at, oldest) = (process::get().ledger, Instant::now(), self.markers.front()?);
-        let before = ledger.map(|_| meter::read());
-        let bound = (PATIENCE * self.batch_time).clamp(BOUNDS.0, BOUNDS.1);
+        let (waiter, at, oldest) = (waiter.as_mut()?, Instant::now(), self.markers.front()?);
+        let (meter, bound) =
+            (Meter::start(waiter), (PATIENCE * self.batch_time).clamp(BOUNDS.0, BOUNDS.1));
         let options = WaitOptions::new().key(self.stream.0 as u64).timeout(bound);
-        if waiter.as_mut()?.wait_with(from_fn(|| oldest.is_done() != Some(false)), options).is_err()
-        {
+        let is_done =
+            waiter.wait_with(from_fn(|| oldest.is_done() != Some(false)), options).is_ok();
+        let cost = meter.cost(waiter, at.elapsed(), Duration::ZERO);
+        if !is_done {
+            // The queue may have been waiting for this thread, which would then not have spun.
+            process::count(
+                Kind::Launch,
+                Way::Polled,
+                1,
+                Cost { saved: 0.0, added_bound: cost.waited, ..cost },
+            );
             self.limit = None;
             return None;
         }
         self.markers.pop_front();
         self.limit = self.limit.map(|limit| (limit + GROWTH).min(USUAL_LIMIT.max(limit)));
         self.batch_time = at.elapsed().max(self.batch_time * 7 / 8);
-        ledger.inspect(|ledger| {
-            ledger.add(Kind::Launch, Way::Polled, before.map(|before| meter::since(before, at)))
-        });
+        let is_hidden = self.markers.back().is_some_and(|newest| newest.is_done() == Some(false));
+        let hidden = Cost { saved: cost.waited - cost.cpu, added: 0.0, added_bound: 0.0, ..cost };
+        process::count(Kind::Launch, Way::Polled, 1, if is_hidden { hidden } else { cost });
         Some(())
     }
 }

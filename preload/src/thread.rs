@@ -1,18 +1,34 @@
 //! What is kept for each thread of the program, and what a thread does at a launch.
 
 use std::cell::RefCell;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use gpunap::{Mark, Waiter};
-use gpunap_protocol::{Kind, Mode};
+use gpunap_protocol::{Cost, Kind, Mode, Way};
 
+use crate::clock::MeteredClock;
 use crate::driver::{Event, SUCCESS, Status};
 use crate::history::{History, Submission};
-use crate::meter::MeteredClock;
-use crate::pace::Pacer;
+use crate::pace::{Pacer, SLOW_LAUNCH};
 use crate::{claims, process};
 
 const MAX_HOLD_OFF: u32 = 1024;
+
+/// No queue is full with fewer submissions than this.
+const SMALLEST_QUEUE: u32 = 64;
+
+/// How often a thread notes the process's CPU time, which takes a system call.
+const CPU_PERIOD: Duration = Duration::from_millis(50);
+
+/// Queries in a row that found the work unfinished.
+#[derive(Clone, Copy)]
+pub struct Loop {
+    pub began: Instant,
+    /// When the last one returned, and up to when their time has been counted.
+    pub last: Instant,
+    pub counted: Instant,
+    pub launch: Mark,
+}
 
 pub struct Thread {
     pub waiter: Waiter,
@@ -21,8 +37,10 @@ pub struct Thread {
     pub pin: Option<Event>,
     /// The last launch since the last wait.
     pub mark: Option<Mark>,
-    /// For a loop of queries: when it began, when its last query returned, and the launch before it.
-    pub looping: Option<(Instant, Instant, Mark)>,
+    /// The number of submissions since then.
+    pub submissions: u32,
+    pub looping: Option<Loop>,
+    cpu_noted: Instant,
     pub hold_off: HoldOff,
 }
 
@@ -50,12 +68,12 @@ pub fn submit(submission: Submission, real: impl FnOnce() -> Status) -> Status {
     let is_napping = process::get().settings.mode == Mode::Nap;
     let legacy_submissions = submission.announce();
     claims::submitting(submission.stream);
-    let is_backlog = |thread: &RefCell<Option<Box<Thread>>>| {
-        thread
-            .try_borrow()
-            .is_ok_and(|thread| thread.as_ref().is_some_and(|it| it.pacer.is_backlog()))
+    let may_stall = |thread: &Thread| {
+        if is_napping { thread.pacer.is_backlog() } else { thread.submissions >= SMALLEST_QUEUE }
     };
-    let from = (THREAD.try_with(is_backlog) == Ok(true)).then(Instant::now);
+    let from =
+        THREAD.try_with(|it| it.try_borrow().is_ok_and(|it| it.as_deref().is_some_and(may_stall)));
+    let from = (from == Ok(true)).then(Instant::now);
     let status = real();
     if status == SUCCESS {
         let took = from.map(|from| from.elapsed());
@@ -63,6 +81,19 @@ pub fn submit(submission: Submission, real: impl FnOnce() -> Status) -> Status {
             thread.history.submitted(submission, legacy_submissions);
             if submission.takes_time {
                 thread.mark = Some(thread.waiter.mark());
+            }
+            thread.submissions = thread.submissions.saturating_add(1);
+            if let Some((from, took)) = from.zip(took) {
+                if took > SLOW_LAUNCH {
+                    let way = if is_napping { Way::FullQueue } else { Way::Mode };
+                    process::count(
+                        Kind::Launch,
+                        way,
+                        0,
+                        Cost::spinning((took - SLOW_LAUNCH).as_secs_f64()),
+                    );
+                }
+                thread.note_cpu(from);
             }
             if is_napping {
                 thread.pacer.submitted(submission.stream, took);
@@ -78,15 +109,25 @@ impl Thread {
         let waiter =
             process::get().settings.builder().clock(MeteredClock::default()).build().ok()?;
         let (history, pacer) = (History::new(), Pacer::default());
+        process::note_cpu();
         Some(Box::new(Self {
             waiter,
             history,
             pacer,
             pin: None,
             mark: None,
+            submissions: 0,
             looping: None,
+            cpu_noted: Instant::now(),
             hold_off: HoldOff::default(),
         }))
+    }
+
+    pub fn note_cpu(&mut self, now: Instant) {
+        if now.saturating_duration_since(self.cpu_noted) >= CPU_PERIOD {
+            self.cpu_noted = now;
+            process::note_cpu();
+        }
     }
 }
 

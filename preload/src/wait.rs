@@ -7,20 +7,25 @@
 use std::time::{Duration, Instant};
 
 use gpunap::WaitOptions;
-use gpunap_protocol::{Kind, Mode, Way};
+use gpunap_protocol::{Cost, Kind, Mode, Way};
 
 use crate::claims::{Claim, Target};
 use crate::driver::{self, Driver, Handle, SUCCESS, Status};
+use crate::events::Blocking;
 use crate::flag::{self, Borrowed};
+use crate::meter::Meter;
 use crate::thread::{Thread, with_thread};
 use crate::watch::{Real, Watch};
-use crate::{captures, events, meter, process};
+use crate::{captures, clock, events, meter, process};
 
 /// A copy of this many bytes takes about as long as blocking is late, so it is made under the flag.
 const LONG_COPY: usize = 4 << 20;
 
 /// A copy of fewer bytes takes no time to speak of.
 const BRIEF_COPY: usize = 256 << 10;
+
+/// The most seconds that passing through this library added to a call on any host.
+const HOOK: f64 = 0.5e-6;
 
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -73,43 +78,49 @@ impl Call {
             None => (thread.history.key_of_size(self.kind as u64, self.bytes), None),
         };
         let admitted = thread.history.admit(key);
-        let mut begun = Begun { key, admitted, at, way: Way::Straight, waited: None, meter: None };
+        let mut begun = Begun { key, admitted, at, way: Way::Brief, waited: None, meter: None };
         let mode = process.settings.mode;
-        if mode == Mode::Spin || (mode == Mode::Nap && !thread.history.is_worth_taking(admitted)) {
+        if mode != Mode::Block && !thread.history.is_worth_taking(admitted) {
             return Some(begun);
         }
         let context = self.context_handle(driver)?;
-        if let Some(Target::Event(event)) = self.target
-            && events::is_blocking(event)
-        {
-            let is_ours = mode == Mode::Block;
-            begun.meter = process.ledger.filter(|_| is_ours).map(|_| meter::read());
-            meter::asleep(|| real.make());
-            return Some(Begun {
-                way: if is_ours { Way::Blocked } else { Way::Straight },
-                ..begun
-            });
-        } else if self.kind != Kind::Event && flag::is_the_programs(driver, context) {
-            return Some(begun);
+        let blocking = match self.target {
+            Some(Target::Event(event)) => events::blocking(event),
+            _ => flag::is_the_programs(driver, context).then_some(Blocking::ByProgram),
+        };
+        if blocking == Some(Blocking::ByProgram) {
+            return Some(Begun { way: Way::OwnBlock, ..begun });
+        } else if mode == Mode::Spin {
+            return Some(Begun { way: Way::Mode, ..begun });
         }
-        begun.meter = process.ledger.map(|_| meter::read());
+        begun.meter = Some(Meter::start(&thread.waiter));
         let options = mark.into_iter().fold(WaitOptions::new().key(key), WaitOptions::launched);
         let may_poll =
             mode == Mode::Nap && !captures::is_any() && !thread.hold_off.applies_to(self.kind);
-        begun.way = match may_poll
-            .then(|| self.poll(driver, context, thread, options, real, &mut begun))
-            .flatten()
-        {
-            Some(way) => way,
-            None => match Borrowed::new(driver, context).filter(|_| self.kind != Kind::Event) {
-                Some(_flag) => {
-                    meter::asleep(|| real.make());
-                    Way::Blocked
-                }
-                None => Way::Spun,
+        let polled =
+            may_poll.then(|| self.poll(driver, context, thread, options, real, &mut begun));
+        begun.way = polled.flatten().unwrap_or_else(|| self.block(driver, context, blocking, real));
+        Some(begun)
+    }
+
+    /// Makes the real call as a blocking one, if that can be done. The flag does not cover an event's wait.
+    fn block(
+        self,
+        driver: &'static Driver,
+        context: Handle,
+        blocking: Option<Blocking>,
+        real: &mut Real<'_>,
+    ) -> Way {
+        let _flag = match self.kind {
+            Kind::Event if blocking.is_none() => return Way::Unpollable,
+            Kind::Event => None,
+            _ => match Borrowed::new(driver, context) {
+                None => return Way::OldDriver,
+                flag => flag,
             },
         };
-        Some(begun)
+        meter::blocking(|| real.make());
+        Way::Blocked
     }
 
     fn context_handle(self, driver: &Driver) -> Option<Handle> {
@@ -135,7 +146,7 @@ impl Call {
         let mut follows_legacy = false;
         if let Target::Stream(stream) = target {
             if driver.is_capturing(stream).ok()? || driver.is_stream_done(stream).ok()? {
-                return (self.bytes < LONG_COPY).then_some(Way::Straight);
+                return (self.bytes < LONG_COPY).then_some(Way::Brief);
             }
             follows_legacy = driver.follows_legacy(stream).ok()?;
         }
@@ -150,10 +161,10 @@ impl Call {
         watch.is_call_brief = self.bytes < BRIEF_COPY;
         (!watch.claim.is_overtaken()).then_some(())?;
 
-        meter::set_bell(watch.claim.bell());
+        clock::set_bell(watch.claim.bell());
         // With no timeout, no canceller and a poll that cannot fail, neither can this.
         let _ = thread.waiter.wait_with(&mut watch, options);
-        meter::set_bell(None);
+        clock::set_bell(None);
         begun.waited = Some(begun.at.elapsed());
         let is_overtaken = watch.claim.is_overtaken();
         thread.hold_off.note(is_overtaken && (must_go_first || watch.wanted_block));
@@ -173,18 +184,26 @@ impl Call {
     }
 
     fn end(self, thread: &mut Thread, begun: &Begun) {
-        let (process, time) = (process::get(), begun.waited.unwrap_or_else(|| begun.at.elapsed()));
+        let now = Instant::now();
+        let (whole, time) = (now - begun.at, begun.waited.unwrap_or(now - begun.at));
         thread.history.lasted(begun.admitted, time);
         if self.target.is_some() {
             thread.pacer.forget_finished();
         }
         if self.kind != Kind::Free {
-            process.record(self.kind, begun.key, time);
+            process::get().record(self.kind, begun.key, time);
         }
-        if let Some(ledger) = process.ledger {
-            let before = begun.meter.filter(|_| matches!(begun.way, Way::Polled | Way::Blocked));
-            ledger.add(self.kind, begun.way, before.map(|before| meter::since(before, begun.at)));
-        }
+        let mut cost = match &begun.meter {
+            Some(meter) if begun.way.is_taken() => meter.cost(&thread.waiter, whole, whole - time),
+            _ if begun.way == Way::OwnBlock => {
+                Cost { waited: whole.as_secs_f64(), ..Cost::default() }
+            }
+            _ => Cost::spinning(whole.as_secs_f64()),
+        };
+        cost.added_bound +=
+            HOOK * f64::from(std::mem::take(&mut thread.submissions).saturating_add(1));
+        process::count(self.kind, begun.way, 1, cost);
+        thread.note_cpu(now);
     }
 }
 
@@ -197,5 +216,5 @@ struct Begun {
     way: Way,
     /// How long the engine waited, if the real call adds nothing to that.
     waited: Option<Duration>,
-    meter: Option<(Duration, Duration)>,
+    meter: Option<Meter>,
 }

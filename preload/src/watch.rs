@@ -126,7 +126,7 @@ impl<'a, 'r> Watch<'a, 'r> {
     /// Makes the real call under the blocking flag, or returns `None` if that cannot be had.
     pub fn call_blocking(&mut self) -> Option<Status> {
         let _flag = Borrowed::new(self.driver, self.context)?;
-        Some(meter::asleep(|| self.call()))
+        Some(meter::blocking(|| self.call()))
     }
 }
 

@@ -5,6 +5,7 @@
 
 use super::models::{KeyRef, Models};
 use super::outcome::Outcome;
+use super::totals::Totals;
 use crate::control::{Account, Host, NAP, Price, Sighting, Slack};
 use crate::stats::Book;
 use crate::{Key, Stats};
@@ -33,6 +34,7 @@ pub(crate) struct Engine {
     pub(super) price: Price,
     pub(super) models: Models,
     book: Book,
+    totals: Totals,
     last_run_time: f64,
     /// The last wait, until it has been learned from.
     unsettled: Option<Outcome>,
@@ -47,6 +49,7 @@ impl Engine {
             price: Price::new(settings.target_latency),
             models: Models::default(),
             book: Book::default(),
+            totals: Totals::default(),
             last_run_time: 0.0,
             unsettled: None,
         }
@@ -139,6 +142,7 @@ impl Engine {
     /// Notes a wait that failed or, with the time, one that can be taken up again.
     pub(super) fn abandoned(&mut self, outcome: &Outcome, given_up_at: Option<f64>) {
         self.book.add(outcome.key.id, outcome.activity, None);
+        self.totals.add(outcome, 0.0, 0.0);
         self.host.pay(outcome.sleep_cpu + outcome.activity.awake);
         self.models.get(outcome.key).given_up = given_up_at.map(|at| (outcome.origin, at));
     }
@@ -176,7 +180,15 @@ impl Engine {
         host.pay(last.sleep_cpu + last.activity.awake + self.price.get() * wait.latency);
         self.last_run_time = end;
         self.price.observe(wait.latency);
+        self.totals.add(&last, wait.latency, wait.latency_bound);
         self.book.add(last.key.id, last.activity, Some(wait));
+    }
+
+    #[cfg_attr(not(feature = "driver"), allow(dead_code))]
+    pub fn totals(&self) -> Totals {
+        self.unsettled
+            .as_ref()
+            .map_or(self.totals, |last| self.totals.with_unsettled(last, &self.host))
     }
 
     pub fn stats(&self) -> Stats {

@@ -7,7 +7,10 @@ mod engine;
 mod machine;
 mod models;
 mod outcome;
+mod totals;
 
 pub(crate) use engine::{Engine, Settings};
 pub(crate) use machine::{Start, Step, Turn, Wait};
 pub(crate) use models::KeyRef;
+#[cfg(feature = "driver")]
+pub use totals::Totals;

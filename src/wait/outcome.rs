@@ -120,15 +120,25 @@ impl Outcome {
         self.share * (blocking.max(polled).max(target.unwrap_or(0.0)) - charge - self.timer_delay())
     }
 
+    /// The most that a cold core can have added to the caller's own code.
+    fn most_cold(&self) -> f64 {
+        let most = self.turnaround.map_or(MAX_SLOWDOWN, |time| time.min(MAX_SLOWDOWN));
+        if self.core.is_cold() { most } else { 0.0 }
+    }
+
+    /// The most latency that it can have had, unless work behind it hid that.
+    pub fn latency_bound(&self, host: &Host) -> f64 {
+        self.returned - self.earliest_end(host) + self.most_cold()
+    }
+
     /// What the statistics say of it, given the likely end.
     pub fn measure(&self, model: &Model, host: &Host, end: f64) -> Measurement {
         let Core { cooled_by, is_warmed, .. } = self.core;
-        let most_cold = self.turnaround.map_or(MAX_SLOWDOWN, |time| time.min(MAX_SLOWDOWN));
-        let (cold, most_cold) = if self.core.is_cold() {
+        let cold = if self.core.is_cold() {
             let launch = host.cold_launch(cooled_by, is_warmed);
-            (launch.max(model.turnaround.measured().unwrap_or(0.0)).min(most_cold), most_cold)
+            launch.max(model.turnaround.measured().unwrap_or(0.0)).min(self.most_cold())
         } else {
-            (0.0, 0.0)
+            0.0
         };
         let long_sleep = self.last_sleep.filter(|slept| slept.length > NAP && !self.was_woken);
         let cold_poll =
@@ -143,7 +153,7 @@ impl Outcome {
                 Some(_) => self.slack.idle_time_when_dry(late, end),
                 None => self.slack.idle_time(late),
             };
-            (latency, self.returned - self.earliest_end(host) + most_cold)
+            (latency, self.latency_bound(host))
         };
         let sighting = self.sighting(host);
         Measurement {

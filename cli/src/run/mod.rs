@@ -1,79 +1,69 @@
-//! `gpunap run`: its flags, and the environment that they make for the command.
+//! `gpunap run`: its flags, and the report of the command that it runs.
 
 #[allow(unsafe_code)]
 mod child;
+mod launch;
 #[allow(unsafe_code)]
 mod library;
 mod recording;
 #[allow(unsafe_code)]
 mod witness;
 
-use std::env;
-use std::ffi::OsString;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::{self, PathBuf};
-use std::process::{Command, ExitCode};
-use std::time::Duration;
+use std::path::{self, Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow};
-use gpunap_protocol::{Ledger, Mode, Settings, variable};
-use humantime::{format_duration, parse_duration};
+use anyhow::{Context, Result};
+use gpunap_protocol::{Mode, Report, SharedLedger, children_cpu, variable};
 
+pub use self::launch::{Launch, cannot_run};
 use self::recording::Recording;
 
 #[derive(clap::Args)]
-#[command(after_help = "Each option is also a variable: GPUNAP_MODE, GPUNAP_DAMP_POLLING=1, \
-    GPUNAP_TARGET_LATENCY, GPUNAP_MAX_LATENCY, GPUNAP_REPORT=1, GPUNAP_RECORD. With GPUNAP_OFF=1, the command runs as it would without gpunap.")]
+#[command(
+    after_help = "Each option is also a variable: GPUNAP_MODE, GPUNAP_REPORT=1, GPUNAP_REPORT_JSON, \
+    GPUNAP_RECORD, GPUNAP_DAMP_POLLING=1, GPUNAP_TARGET_LATENCY, GPUNAP_MAX_LATENCY. With GPUNAP_OFF=1, the \
+    command runs as it would without gpunap."
+)]
 pub struct Args {
     /// nap: predict and sleep; block: the driver's blocking waits; spin: only measure [default: nap]
     #[arg(long, value_name = "nap|block|spin")]
     mode: Option<Mode>,
-    /// Put the program's own tight loops of event or stream queries to sleep, for at most 1ms a query
-    #[arg(long)]
-    damp_polling: bool,
-    /// The mean latency to hold, such as 20us
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    target_latency: Option<Duration>,
-    /// The longest sleep [default: 100ms]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    max_latency: Option<Duration>,
-    /// At the end, print the waits by kind, the time slept and the CPU saved, to standard error
+    /// At the end, print the CPU saved, the time added and where the rest went, to standard error
     #[arg(long)]
     report: bool,
+    /// Write that report to a file, as JSON
+    #[arg(long, value_name = "FILE")]
+    report_json: Option<PathBuf>,
     /// Write every wait to a trace for `gpunap bench`
     #[arg(long, value_name = "FILE.csv")]
     record: Option<PathBuf>,
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true)]
-    command: Vec<OsString>,
+    #[command(flatten)]
+    launch: Launch,
 }
 
-/// Unless there is a report to print, this process becomes the command.
+/// Unless there is a report to give, this process becomes the command.
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let mut settings = Settings::from_env().map_err(|problem| anyhow!(problem))?;
-    settings.target_latency = args.target_latency.or(settings.target_latency);
-    settings.max_latency = args.max_latency.or(settings.max_latency);
-    settings.check()?;
-
-    let (program, arguments) = args.command.split_first().context("no command was given")?;
-    let mut command = Command::new(program);
-    child::keep_signals(command.args(arguments));
+    let settings = args.launch.settings()?;
     if settings.off {
-        return Ok(cannot_run(program, &command.exec()));
+        let mut command = args.launch.plain()?;
+        let error = command.exec();
+        return Ok(cannot_run(&command, &error));
     }
-    // Ours goes first: another library's `dlsym` may go straight to the C library's, past ours.
-    put_first(&mut command, "LD_PRELOAD", library::path()?.into());
-    // The library asks for the same, but a program's own `__asan_default_options` hides that.
-    put_first(&mut command, "ASAN_OPTIONS", "verify_asan_link_order=0".into());
-    for (name, time) in
-        [(variable::TARGET_LATENCY, args.target_latency), (variable::MAX_LATENCY, args.max_latency)]
-    {
-        command.envs(time.map(|time| (name, format_duration(time).to_string())));
-    }
+    let mut command = args.launch.preloaded()?;
     command.envs(args.mode.map(|mode| (variable::MODE, mode.name())));
-    command.envs(args.damp_polling.then_some((variable::DAMP_POLLING, "1")));
+    let (prints, json) = (
+        args.report || settings.report,
+        args.report_json.as_ref().or(settings.report_json.as_ref()),
+    );
+    if let Some(path) = json {
+        check_writable(path)
+            .with_context(|| format!("cannot write the report to {}", path.display()))?;
+    }
     let mut recording = None;
     if let Some(path) = args.record.as_ref().or(settings.record.as_ref()) {
         // The variable adds to a trace, as it does without this command. The flag starts a new one.
@@ -82,37 +72,47 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         recording = Some(begun.with_context(|| format!("cannot record to {}", path.display()))?);
         command.env(variable::RECORD, path::absolute(path)?);
     }
-    if !(args.report || settings.report) {
-        return Ok(cannot_run(program, &command.exec()));
+    if !prints && json.is_none() {
+        let error = command.exec();
+        return Ok(cannot_run(&command, &error));
     }
 
-    let file = tempfile::NamedTempFile::with_prefix("gpunap-").context("no file for the report")?;
-    let ledger = Ledger::in_file(file.path())?;
+    let ledger = SharedLedger::create().context("no shared memory for the report")?;
+    // A process that had this one's id before an `exec` may have had children.
+    let (start, cpu_before) = (Instant::now(), children_cpu());
     let started = || recording.into_iter().for_each(Recording::keep);
-    let status = match child::supervise(command.env(variable::LEDGER, file.path()), started) {
+    let status = match child::supervise(command.env(variable::LEDGER, ledger.address()), started) {
         Ok(status) => status,
-        Err(error) => return Ok(cannot_run(program, &error)),
+        Err(error) => return Ok(cannot_run(&command, &error)),
     };
-    let _ = io::stderr().write_all(ledger.to_string().as_bytes());
-    drop(file);
+    let report = Report::new(start.elapsed(), children_cpu() - cpu_before, ledger.read());
+    if prints {
+        let _ = io::stderr().write_all(report.to_string().as_bytes());
+    }
+    if let Some(path) = json
+        && let Err(error) = report.write_json(path)
+    {
+        let _ = writeln!(
+            io::stderr(),
+            "gpunap: cannot write the report to {}: {error}",
+            path.display()
+        );
+    }
     Ok(child::end_like(status))
+}
+
+/// Finds a mistake in a report's path before a long job and not after it, and changes nothing.
+fn check_writable(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        Ok(found) if found.is_file() || found.is_dir() => {
+            File::options().append(true).open(path).map(drop)
+        }
+        // Opening a pipe and closing it would end its reader.
+        Ok(_) => Ok(()),
+        Err(_) => tempfile::tempfile_in(path::absolute(path)?.parent().unwrap_or(path)).map(drop),
+    }
 }
 
 pub fn print_library() -> Result<()> {
     Ok(io::stdout().write_all(&[library::path()?.as_os_str().as_bytes(), b"\n"].concat())?)
-}
-
-/// Puts an item at the front of a variable that holds a list.
-fn put_first(command: &mut Command, variable: &str, mut list: OsString) {
-    if let Some(rest) = env::var_os(variable).filter(|rest| !rest.is_empty()) {
-        list.push(":");
-        list.push(rest);
-    }
-    command.env(variable, list);
-}
-
-/// Says so, and gives a shell's status for it.
-fn cannot_run(program: &OsString, error: &io::Error) -> ExitCode {
-    let _ = writeln!(io::stderr(), "error: cannot run {}: {error}", program.display());
-    ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }

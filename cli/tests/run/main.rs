@@ -3,6 +3,7 @@
 #![cfg(has_preload)]
 
 mod command;
+mod compare;
 mod cuda;
 mod launching;
 mod linking;
@@ -10,7 +11,9 @@ mod lives;
 mod neighbours;
 mod output;
 mod recording;
+mod report;
 mod shapes;
+mod status;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};

@@ -1,36 +1,10 @@
-//! The report and the trace.
+//! The trace, and the variables.
 
 use std::collections::HashSet;
 use std::fs;
 
+use crate::report::counts;
 use crate::{Folder, WAYS, spun, succeeds};
-
-/// Each kind's name and number of waits.
-fn counts(report: &str) -> Vec<String> {
-    let row = |line: &str| line.split_whitespace().take(2).collect::<Vec<_>>().join(" ");
-    report.lines().skip(1).map(row).collect()
-}
-
-#[test]
-fn one_report_counts_the_waits_of_all_processes_even_after_a_kill() {
-    let folder = Folder::new();
-    let program = folder.build("waits", "-DDLSYM");
-    let script = r#""$0" & "$0"; wait; kill -9 $$"#;
-    let output = folder.gpunap("run --report sh -c").args([script, &program]).output().unwrap();
-    let report = String::from_utf8(output.stderr).unwrap();
-    assert_eq!(
-        counts(&report),
-        ["stream 12", "event 6", "context 6", "copy 42", "total 66"],
-        "{report}"
-    );
-    assert!(!report.lines().last().unwrap().contains(" 0.0ns"), "{report}");
-}
-
-#[test]
-fn a_report_says_so_if_there_was_no_wait() {
-    let report = succeeds(&mut Folder::new().gpunap("run --report true")).1;
-    assert_eq!(report, "gpunap: saw no CUDA wait\n");
-}
 
 #[test]
 fn a_trace_from_several_processes_is_whole_and_replays() {

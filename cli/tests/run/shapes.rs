@@ -72,21 +72,25 @@ fn few_launches_spin_on_a_full_queue() {
 
 #[test]
 fn launches_go_through_while_the_queue_waits_for_their_thread() {
-    assert!(run("", "nearly_full_queue_behind_a_gate").report.contains("launch"));
+    assert!(run("", "nearly_full_queue_behind_a_gate").report.contains("\nlaunch"));
 }
 
 #[test]
 fn a_programs_own_polling_is_damped_only_on_request() {
-    assert!(!run("", "own_polling").report.contains("query"));
+    assert!(!run("", "own_polling").report.contains("\nquery"));
     let damped = run("env GPUNAP_DAMP_POLLING=1", "own_polling");
-    assert!(damped.report.contains("query") && damped.queries < 5000, "{}", damped.queries);
-    assert!(run("--damp-polling", "own_polling").report.contains("query"));
+    assert!(damped.report.contains("\nquery") && damped.queries < 5000, "{}", damped.queries);
+    assert!(run("--damp-polling", "own_polling").report.contains("\nquery"));
 }
 
 #[test]
 fn waits_that_block_already_or_are_only_measured_count_as_no_saving() {
-    for (words, shape) in [("", "blocking_already"), ("env GPUNAP_MODE=Spin", "steps")] {
+    for (words, shape) in [
+        ("", "blocking_already"),
+        ("--mode block", "blocking_already"),
+        ("env GPUNAP_MODE=Spin", "steps"),
+    ] {
         let outcome = run(words, shape);
-        assert_eq!([TAKEN, SAVED].map(|column| outcome.total(column)), ["0", "0.0ns"], "{shape}");
+        assert_eq!([TAKEN, SAVED].map(|column| outcome.total(column)), ["0", "0s"], "{shape}");
     }
 }

@@ -22,9 +22,11 @@ pub mod variable {
     pub const MAX_LATENCY: &str = "GPUNAP_MAX_LATENCY";
     /// A switch: print a report at the end.
     pub const REPORT: &str = "GPUNAP_REPORT";
+    /// The file to write the report to, as JSON.
+    pub const REPORT_JSON: &str = "GPUNAP_REPORT_JSON";
     /// The trace file to add to.
     pub const RECORD: &str = "GPUNAP_RECORD";
-    /// The file in which all processes count for one report. Only `gpunap run` sets it.
+    /// The address of the ledger in which all processes count for one report. Only the command sets it.
     pub const LEDGER: &str = "GPUNAP_LEDGER";
 }
 
@@ -69,8 +71,9 @@ pub struct Settings {
     pub target_latency: Option<Duration>,
     pub max_latency: Option<Duration>,
     pub report: bool,
+    pub report_json: Option<PathBuf>,
     pub record: Option<PathBuf>,
-    pub ledger: Option<PathBuf>,
+    pub ledger: Option<String>,
 }
 
 impl Settings {
@@ -90,8 +93,9 @@ impl Settings {
             target_latency: read(variable::TARGET_LATENCY, time)?,
             max_latency: read(variable::MAX_LATENCY, time)?,
             report: read(variable::REPORT, switch)? == Some(true),
+            report_json: read(variable::REPORT_JSON, |text| path::absolute(text))?,
             record: read(variable::RECORD, |text| path::absolute(text))?,
-            ledger: read(variable::LEDGER, |text| path::absolute(text))?,
+            ledger: env::var(variable::LEDGER).ok(),
         })
     }
 

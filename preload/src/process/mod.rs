@@ -1,6 +1,7 @@
 //! What all threads share: the settings, the off switch and the output.
 
 mod batch;
+mod books;
 mod cancel;
 mod fuse;
 mod sanitizer;
@@ -13,18 +14,17 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use gpunap_protocol::{Kind, Ledger, Settings, Trace};
+use gpunap_protocol::{Cost, Kind, Settings, Trace, Way, own_cpu};
 
 use self::batch::Batches;
+use self::books::Books;
 pub use self::cancel::Uncancellable;
 use self::fuse::Fuse;
 use crate::symbol;
 
 pub struct Process {
     pub settings: Settings,
-    pub ledger: Option<&'static Ledger>,
-    /// The process that prints the report as it exits, where there is no `gpunap run` to do that.
-    reporter: Option<u32>,
+    books: Books,
     batches: Option<Batches>,
 }
 
@@ -44,12 +44,12 @@ static AT_START: extern "C" fn() = {
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = {
     extern "C" fn finish() {
-        get().with_trace(Batches::finish);
-        if let Process { ledger: Some(ledger), reporter: Some(id), .. } = get()
-            && *id == std::process::id()
-        {
-            say(&ledger.to_string());
-        }
+        let process = get();
+        process.with_trace(Batches::finish);
+        guarded(|| {
+            process.books.close(&process.settings);
+            Some(())
+        });
     }
     finish
 };
@@ -59,16 +59,11 @@ pub fn get() -> &'static Process {
     PROCESS.get_or_init(|| {
         let _uncancellable = Uncancellable::new();
         let settings = read_settings().unwrap_or(Settings { off: true, ..Settings::default() });
-        let (ledger, reporter) = match &settings.ledger {
-            Some(path) => (Ledger::in_file(path).ok(), None),
-            None if settings.report => (Ledger::for_forks().ok(), Some(std::process::id())),
-            None => (None, None),
-        };
         // This library has its own copy of Rust's runtime, so a Rust program's hook stays as it is.
         #[cfg(not(test))]
         std::panic::set_hook(Box::new(|_| ()));
         let batches = settings.record.clone().map(Trace::new).map(Batches::new);
-        Process { settings, ledger, reporter, batches }
+        Process { books: Books::new(&settings), settings, batches }
     })
 }
 
@@ -91,6 +86,16 @@ pub fn is_on() -> bool {
 pub fn guarded<T>(code: impl FnOnce() -> Option<T>) -> Option<T> {
     let _uncancellable = Uncancellable::new();
     FUSE.run(code, say)
+}
+
+/// Counts so many calls for the report.
+pub fn count(kind: Kind, way: Way, calls: u64, cost: Cost) {
+    get().books.page().inspect(|page| page.add(kind, way, calls, cost));
+}
+
+/// Notes the process's CPU time, for a report after it has been killed.
+pub fn note_cpu() {
+    get().books.page().inspect(|page| page.note_cpu(own_cpu()));
 }
 
 impl Process {

@@ -1,0 +1,108 @@
+//! `gpunap compare`: a command's wall time and CPU under each mode.
+
+mod advice;
+mod output;
+mod sample;
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use gpunap_protocol::{Mode, SharedLedger, children_cpu, variable};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use self::advice::{Row, recommend};
+use self::sample::Sample;
+use crate::run::{Launch, cannot_run};
+
+const MODES: [Mode; 3] = [Mode::Spin, Mode::Block, Mode::Nap];
+
+/// Variables that would switch the modes off, or add work of their own.
+const IGNORED: [&str; 4] =
+    [variable::OFF, variable::REPORT, variable::REPORT_JSON, variable::RECORD];
+
+#[derive(clap::Args)]
+#[command(after_help = "The command gets no input. Its output is shown only if it fails.")]
+pub struct Args {
+    /// The number of runs under each mode
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    runs: u32,
+    /// Runs beforehand that are not counted, for a command that fills a cache
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=10_000))]
+    warmup: u32,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    launch: Launch,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    args.launch.settings()?;
+    let ledger = SharedLedger::create().context("no shared memory to count waits in")?;
+    let mut command = args.launch.preloaded()?;
+    IGNORED.iter().for_each(|name| _ = command.env_remove(name));
+    command.env(variable::LEDGER, ledger.address()).stdin(Stdio::null());
+
+    // Each round starts with another mode, so that none always follows the same one.
+    let rounds = (0..args.runs as usize)
+        .flat_map(|round| [0, 1, 2].map(|turn| Some((round + turn) % MODES.len())));
+    let turns = Vec::from_iter((0..args.warmup).map(|_| None).chain(rounds));
+    let bar = ProgressBar::new(turns.len() as u64)
+        .with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {msg:7} {eta} left")?);
+    let mut rows = MODES.map(|mode| Row { mode, wall: Sample::default(), cpu: Sample::default() });
+    for turn in turns {
+        let mode = MODES[turn.unwrap_or(0)];
+        bar.set_message(turn.map_or("warm-up", |_| mode.name()));
+        let outputs = [tempfile::tempfile()?, tempfile::tempfile()?];
+        command
+            .env(variable::MODE, mode.name())
+            .stdout(outputs[0].try_clone()?)
+            .stderr(outputs[1].try_clone()?);
+        let (start, cpu) = (Instant::now(), children_cpu());
+        let status = command.status();
+        if !status.as_ref().is_ok_and(ExitStatus::success) {
+            bar.finish_and_clear();
+            return Ok(failed(&command, mode, status, outputs));
+        }
+        if let Some(row) = turn.map(|place| &mut rows[place]) {
+            row.wall.0.push(start.elapsed().as_secs_f64());
+            row.cpu.0.push((children_cpu() - cpu).as_secs_f64());
+        }
+        bar.inc(1);
+    }
+    bar.finish_and_clear();
+
+    let (mode, advice) = recommend(&rows, !ledger.read().is_empty());
+    let text = if args.json {
+        format!("{:#}", output::json(&rows, mode, &advice))
+    } else {
+        output::table(&rows, &advice)
+    };
+    writeln!(io::stdout(), "{text}")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Shows what the command wrote, and gives a shell's status for its end.
+fn failed(
+    command: &Command,
+    mode: Mode,
+    status: io::Result<ExitStatus>,
+    [mut out, mut err]: [File; 2],
+) -> ExitCode {
+    let status = match status {
+        Ok(status) => status,
+        Err(error) => return cannot_run(command, &error),
+    };
+    let _ = out
+        .rewind()
+        .and_then(|()| io::copy(&mut out, &mut io::stdout()))
+        .and_then(|_| io::stdout().flush());
+    let _ = err.rewind().and_then(|()| io::copy(&mut err, &mut io::stderr()));
+    let _ =
+        writeln!(io::stderr(), "error: the command failed in the mode {} ({status})", mode.name());
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}

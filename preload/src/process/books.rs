@@ -1,0 +1,106 @@
+//! This process's page in its job's ledger, and the report where there is no command to print it.
+
+use std::path::PathBuf;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Instant;
+use std::{env, fs};
+
+use gpunap_protocol::{Page, Report, Settings, SharedLedger, children_cpu, own_cpu};
+
+use super::{Uncancellable, say};
+use crate::locked::Locked;
+
+/// What launchers give a process its rank in: torchrun, Open MPI, PMIx, MPICH and Slurm. One that runs under
+/// another comes before it.
+const RANK_VARIABLES: [&str; 6] =
+    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "LOCAL_RANK", "SLURM_PROCID"];
+
+/// In the name of a JSON report, this stands for the process's id.
+const PID_MARK: &str = "%p";
+
+/// Null until the process has used CUDA, and again in a fork.
+static PAGE: AtomicPtr<Page> = AtomicPtr::new(null_mut());
+
+pub struct Books {
+    ledger: OnceLock<Option<SharedLedger>>,
+    /// The process that reports as it exits, and when it started.
+    reporter: Option<(u32, Instant)>,
+}
+
+impl Books {
+    /// A ledger that no report is wanted of is only for `gpunap status`, and is made at the first use of CUDA.
+    pub fn new(settings: &Settings) -> Self {
+        let jobs = settings.ledger.as_deref().and_then(SharedLedger::join);
+        let reports = jobs.is_none() && (settings.report || settings.report_json.is_some());
+        let complain =
+            |error: &_| say(&format!("gpunap: no shared memory for the report: {error}\n"));
+        let ledger = match jobs {
+            Some(ledger) => OnceLock::from(Some(ledger)),
+            None if reports => OnceLock::from(SharedLedger::create().inspect_err(complain).ok()),
+            None => OnceLock::new(),
+        };
+        extern "C" fn forget_page() {
+            PAGE.store(null_mut(), Release);
+        }
+        // SAFETY: the handler only stores to an atomic.
+        unsafe { libc::pthread_atfork(None, None, Some(forget_page)) };
+        Self { ledger, reporter: reports.then(|| (std::process::id(), Instant::now())) }
+    }
+
+    /// The process's page, which makes it one that has used CUDA.
+    pub fn page(&'static self) -> Option<&'static Page> {
+        opened_page().or_else(|| self.open_page())
+    }
+
+    #[cold]
+    fn open_page(&'static self) -> Option<&'static Page> {
+        static OPENING: Locked<()> = Locked::new(());
+        let _uncancellable = Uncancellable::new();
+        OPENING.with(|()| {
+            let ledger = self.ledger.get_or_init(|| SharedLedger::create().ok()).as_ref()?;
+            let page = opened_page().unwrap_or_else(|| {
+                let rank =
+                    RANK_VARIABLES.iter().find_map(|name| env::var(name).ok()?.trim().parse().ok());
+                ledger.open(
+                    std::process::id(),
+                    &fs::read("/proc/self/cmdline").unwrap_or_default(),
+                    rank,
+                )
+            });
+            PAGE.store(std::ptr::from_ref(page).cast_mut(), Release);
+            Some(page)
+        })?
+    }
+
+    /// Called at exit. Where neither this process nor its forks used CUDA, there is no report.
+    pub fn close(&self, settings: &Settings) {
+        opened_page().inspect(|page| page.note_cpu(own_cpu()));
+        let (Some((id, start)), Some(Some(ledger))) = (self.reporter, self.ledger.get()) else {
+            return;
+        };
+        let processes = ledger.read();
+        if id != std::process::id() || processes.is_empty() {
+            return;
+        }
+        let report = Report::new(start.elapsed(), own_cpu() + children_cpu(), processes);
+        if settings.report {
+            say(&report.to_string());
+        }
+        if let Some(path) = &settings.report_json {
+            let own =
+                path.to_str().map(|name| PathBuf::from(name.replace(PID_MARK, &id.to_string())));
+            let path = own.as_ref().unwrap_or(path);
+            if let Err(error) = report.write_json(path) {
+                say(&format!("gpunap: cannot write the report to {}: {error}\n", path.display()));
+            }
+        }
+    }
+}
+
+fn opened_page() -> Option<&'static Page> {
+    // SAFETY: the pointer is null, or to a page of a ledger that is never dropped.
+    unsafe { PAGE.load(Acquire).as_ref() }
+}

@@ -1,0 +1,75 @@
+//! A program's own tight loop of queries, which is measured or, on request, put to sleep.
+
+use std::time::{Duration, Instant};
+
+use gpunap::{WaitOptions, from_fn};
+use gpunap_protocol::{Cost, Kind, Mode, Way};
+
+use crate::driver::{NOT_READY, Status};
+use crate::meter::Meter;
+use crate::process;
+use crate::thread::{Loop, Thread, with_thread};
+
+/// Queries count as a tight loop once they have gone on for the first time, each within the second of the
+/// last one's return.
+const LOOP: Duration = Duration::from_micros(30);
+const TIGHT: Duration = Duration::from_micros(10);
+
+/// With a late wake-up on top, a query takes at most 1 ms.
+const LONGEST: Duration = Duration::from_micros(800);
+
+/// Makes a query. In a tight loop that is damped, it is repeated between sleeps, until it has news or its
+/// time is up.
+pub fn query(mut real: impl FnMut() -> Status) -> Status {
+    let mut status = real();
+    with_thread(|thread| {
+        let so_far = thread.looping.take();
+        if status != NOT_READY {
+            return;
+        }
+        let now = Instant::now();
+        let mut it = so_far.filter(|it| now - it.last <= TIGHT).unwrap_or_else(|| {
+            let launch = thread.mark.unwrap_or_else(|| thread.waiter.mark());
+            Loop { began: now, last: now, counted: now, launch }
+        });
+        it.last = now;
+        if now - it.counted >= LOOP {
+            process::count(
+                Kind::Query,
+                Way::OwnLoop,
+                0,
+                Cost::spinning((now - it.counted).as_secs_f64()),
+            );
+            it.counted = now;
+            thread.note_cpu(now);
+        }
+        let settings = &process::get().settings;
+        if settings.damp_polling && settings.mode != Mode::Spin && now - it.began >= LOOP {
+            status = sleep(thread, it, &mut real);
+            it.last = Instant::now();
+            it.counted = it.last;
+            thread.note_cpu(it.last);
+        }
+        if status == NOT_READY {
+            thread.looping = Some(it);
+        } else {
+            thread.mark = None;
+            thread.history.key(Kind::Query as u64);
+        }
+    });
+    status
+}
+
+fn sleep(thread: &mut Thread, it: Loop, mut real: impl FnMut() -> Status) -> Status {
+    let (meter, mut status) = (Meter::start(&thread.waiter), NOT_READY);
+    let options =
+        WaitOptions::new().key(thread.history.key_of_loop()).launched(it.launch).timeout(LONGEST);
+    let has_news = from_fn(|| {
+        status = real();
+        status != NOT_READY
+    });
+    let _ = thread.waiter.wait_with(has_news, options);
+    let cost = meter.cost(&thread.waiter, it.last.elapsed(), Duration::ZERO);
+    process::count(Kind::Query, Way::Polled, 1, cost);
+    status
+}
