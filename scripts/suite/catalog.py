@@ -1,0 +1,54 @@
+"""The programs of the suite. Each module of `programs` describes its own."""
+
+import shutil
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from programs import LOG_EVERY
+
+
+@dataclass(frozen=True)
+class Program:
+    entry: str
+    """MODULE.FUNCTION in `programs`. The function takes a `Setting` and returns a `Work`."""
+    unit: str
+    """What its steps are called."""
+    packages: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    first_steps: int = 1
+    """How many steps it takes to have run every kernel."""
+    period: int = 1
+    """A measured turn is a multiple of this many steps."""
+    own_context: bool = False
+    """It makes its own context, which the primary context's flag does not reach."""
+    cpu_share: float | None = None
+    """A further target: gpunap's CPU is at most this share of blocking's."""
+
+    def missing(self) -> list[str]:
+        return [name for name in self.packages if not find_spec(name)] + [
+            name for name in self.commands if not shutil.which(name)
+        ]
+
+
+VISION = ("torch", "torchvision")
+PROGRAMS = {
+    "decode": Program("decode.start", "tokens", ("torch",)),
+    "resnet-item": Program("resnet.reading_each_step", "steps", VISION),
+    "resnet-log": Program(
+        "resnet.logging_seldom", "steps", VISION, period=LOG_EVERY, cpu_share=0.5
+    ),
+    "resnet-upload": Program("resnet.uploading", "steps", VISION),
+    "vit": Program("vit.start", "steps", VISION),
+    "server": Program("server.start", "requests", VISION),
+    "ddp": Program("ddp.start", "steps", ("torch",), first_steps=2),
+    "cupy": Program("poisson.start", "iterations", ("cupy",), first_steps=2),
+    "jax": Program("heat.start", "iterations", ("jax",)),
+    "openmm": Program("water.start", "steps", ("openmm",), own_context=True),
+    "hashcat": Program(
+        "hashcat.start",
+        "searches",
+        commands=("hashcat",),
+        first_steps=0,
+        own_context=True,
+    ),
+}

@@ -1,0 +1,116 @@
+"""Drives one process of client.py from outside, and times its turns."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cpu_time
+from record import Turn
+
+CLIENT = Path(__file__).with_name("client.py")
+TAIL_LINES = 25
+
+
+@dataclass(frozen=True)
+class Launch:
+    gpunap: str
+    device: str
+    env: dict[str, str]
+    timeout_s: float
+
+
+class Failure(Exception):
+    """A process failed or hung. The message ends with the tail of its standard error."""
+
+
+class Contender:
+    def __init__(self, name: str, mode: str, launch: Launch, folder: Path) -> None:
+        self.mode, self.timeout_s = mode, launch.timeout_s
+        self.log, self.report_file = folder / f"{mode}.log", folder / f"{mode}.json"
+        command = [sys.executable, str(CLIENT), name, mode, launch.device]
+        if mode == "gpunap":
+            options = ["--report-json", str(self.report_file)]
+            command = [launch.gpunap, "run", *options, "--", *command]
+        with self.log.open("w") as log:
+            # Its session tells which processes to count and to end.
+            self.process = subprocess.Popen(
+                command,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env={**os.environ, **launch.env},
+                start_new_session=True,
+            )
+        assert self.process.stdin and self.process.stdout
+        self.requests, self.answers = self.process.stdin, self.process.stdout
+
+    def answer(self, during: str) -> Any:
+        if not select.select([self.answers], [], [], self.timeout_s)[0]:
+            raise self.hung(during)
+        line = self.answers.readline()
+        if not line:
+            raise self.failure(f"ended with status {self.status()} during {during}")
+        try:
+            return json.loads(line)
+        except ValueError:
+            raise self.failure(f"answered {line!r} during {during}") from None
+
+    def turn(self, steps: int) -> Turn:
+        cpu = cpu_time.of_session(self.process.pid)
+        start = time.perf_counter()
+        # If it has died, the missing answer says how.
+        with suppress(BrokenPipeError):
+            self.requests.write(b"%d\n" % steps)
+        digest = self.answer(f"a turn of {steps} steps")
+        wall = time.perf_counter() - start
+        return Turn(steps, wall, cpu_time.of_session(self.process.pid) - cpu, digest)
+
+    def dismiss(self) -> None:
+        self.requests.close()
+
+    def expect_success(self) -> None:
+        if status := self.status():
+            raise self.failure(f"ended with status {status}")
+
+    def report(self) -> dict[str, Any]:
+        try:
+            report: dict[str, Any] = json.loads(self.report_file.read_text())
+        except (OSError, ValueError) as error:
+            raise self.failure(f"left no report: {error}") from None
+        return report
+
+    def kill(self) -> None:
+        self.send(signal.SIGKILL)
+        self.process.wait()
+        self.requests.close()
+        self.answers.close()
+
+    def send(self, number: int) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+
+    def status(self) -> int:
+        try:
+            return self.process.wait(self.timeout_s)
+        except subprocess.TimeoutExpired:
+            raise self.hung("its exit") from None
+
+    def hung(self, during: str) -> Failure:
+        # The client answers this signal with the stack of every thread.
+        self.send(signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(2)
+        return self.failure(f"timed out after {self.timeout_s:g} s during {during}")
+
+    def failure(self, what: str) -> Failure:
+        tail = self.log.read_text(errors="replace").splitlines()[-TAIL_LINES:]
+        return Failure("\n".join([f"the {self.mode} process {what}", *tail]))
