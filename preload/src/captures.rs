@@ -4,6 +4,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::ThreadId;
 
+use crate::claims;
 use crate::driver::{self, Handle, SUCCESS, Status};
 use crate::locked::Locked;
 
@@ -35,6 +36,8 @@ fn change(act: impl FnOnce(&mut Vec<(Capture, Option<Handle>)>)) {
 }
 
 pub fn begin(stream: Handle, real: impl FnOnce() -> Status) -> Status {
+    // A copy that has been put off would become part of the capture.
+    claims::submitting(stream);
     let (capture, context) = (Capture::on(stream), driver::context_of(stream));
     change(|captures| captures.push((capture, context)));
     let status = real();

@@ -8,8 +8,8 @@
 //! It is all atomics, so a `fork` leaves nothing locked.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 use gpunap::internals::Bell;
 use gpunap::{Clock, SystemClock};
@@ -45,6 +45,8 @@ struct Place {
     context: AtomicUsize,
     follows_legacy: AtomicBool,
     must_go_first: AtomicBool,
+    /// Until when its call is given way to, in nanoseconds by [`now`].
+    calls_until: AtomicU64,
     bell: OnceLock<Bell>,
 }
 
@@ -56,6 +58,7 @@ static PLACES: [Place; 64] = [const {
         context: AtomicUsize::new(0),
         follows_legacy: AtomicBool::new(false),
         must_go_first: AtomicBool::new(false),
+        calls_until: AtomicU64::new(0),
         bell: OnceLock::new(),
     }
 }; 64];
@@ -72,21 +75,41 @@ impl Place {
 
     fn overtake(&self) {
         self.is_overtaken.store(true, SeqCst);
-        if self.must_go_first.load(SeqCst) && self.state.load(SeqCst) == POLLING {
+        if !self.must_go_first.load(SeqCst) {
+            return;
+        }
+        let began = now();
+        let is_pending = || match self.state.load(SeqCst) {
+            POLLING => now() < began + WAKING.as_nanos() as u64,
+            IN_CALL => now() < self.calls_until.load(SeqCst),
+            _ => false,
+        };
+        if is_pending() {
             self.bell.get().inspect(|bell| bell.canceller.cancel());
-            let (mut clock, began) = (SystemClock::new(), Instant::now());
-            for (state, limit) in [(POLLING, WAKING), (IN_CALL, CALLING)] {
-                let from = Instant::now();
-                while self.state.load(SeqCst) == state && from.elapsed() < limit {
-                    clock.sleep(Duration::from_micros(50), None);
-                }
+            let mut clock = SystemClock::new();
+            while is_pending() {
+                clock.sleep(Duration::from_micros(50), None);
             }
             clock.end_wait();
-            let added = began.elapsed().as_secs_f64();
-            let cost = Cost { added, added_bound: added, ..Cost::default() };
-            process::count(Kind::Launch, Way::Polled, 0, cost);
+            let added = (now() - began) as f64 / 1e9;
+            process::count(
+                Kind::Launch,
+                Way::Polled,
+                0,
+                Cost { added, added_bound: added, ..Cost::default() },
+            );
         }
     }
+
+    /// Whether overtaking it would change anything.
+    fn is_open(&self) -> bool {
+        matches!(self.state.load(SeqCst), POLLING | IN_CALL)
+            && (self.must_go_first.load(SeqCst) || !self.is_overtaken.load(SeqCst))
+    }
+}
+
+fn now() -> u64 {
+    process::get().started.elapsed().as_nanos() as u64
 }
 
 pub struct Claim(&'static Place);
@@ -133,6 +156,8 @@ impl Claim {
 
     /// Says that the real call comes next.
     pub fn calling(&self) {
+        let until = if self.is_overtaken() { now() + CALLING.as_nanos() as u64 } else { 0 };
+        self.0.calls_until.store(until, SeqCst);
         self.0.state.store(IN_CALL, SeqCst);
     }
 }
@@ -146,7 +171,7 @@ impl Drop for Claim {
 
 fn claimed() -> impl Iterator<Item = &'static Place> {
     let used = if CLAIMS.load(SeqCst) == 0 { 0 } else { USED.load(SeqCst) };
-    PLACES[..used].iter().filter(|place| matches!(place.state.load(SeqCst), POLLING | IN_CALL))
+    PLACES[..used].iter().filter(|place| place.is_open())
 }
 
 /// Overtakes the claims that work on this stream would hold up. It is about to be submitted.
@@ -164,6 +189,20 @@ pub fn submitting(stream: Handle) {
             place.overtake();
         }
     }
+}
+
+/// Overtakes the claims on blocking streams, which the legacy stream is about to join.
+pub fn joining() {
+    let is_joined = |place: &&Place| {
+        place.follows_legacy.load(SeqCst)
+            && driver::current_context() == Some(Handle(place.context.load(SeqCst)))
+    };
+    claimed().filter(is_joined).for_each(Place::overtake);
+}
+
+/// Overtakes all claims, before a call that holds up a whole context.
+pub fn holding_all() {
+    claimed().for_each(Place::overtake);
 }
 
 /// Overtakes the claims on an event that is about to be recorded again or destroyed.

@@ -3,12 +3,11 @@
 //! The rules are those that the driver documents, as far as they held on an H100. Whether a copy *from*
 //! pageable memory waits, and for what, is the driver's choice.
 
-use gpunap_protocol::Kind;
-
 use crate::driver::{self, Handle, Memory, Status};
 use crate::history::Submission;
+use crate::submit::submit;
 use crate::wait::Call;
-use crate::{claims, thread};
+use crate::{claims, order};
 
 /// The driver takes an asynchronous copy of up to this many bytes from pageable memory without waiting.
 const STAGED: usize = 64 << 10;
@@ -37,9 +36,7 @@ impl Copy {
     pub fn make(self, stream: Handle, mut real: impl FnMut() -> Status) -> Status {
         match self.memories() {
             _ if self.bytes == 0 => real(),
-            [Memory::Device, Memory::Device] => {
-                thread::submit(Submission::copy(self.bytes, stream), real)
-            }
+            [Memory::Device, Memory::Device] => submit(Submission::copy(self.bytes, stream), real),
             [_, Memory::Pageable] => self.opaque(stream, real),
             _ => self.after_stream(stream, real),
         }
@@ -53,7 +50,7 @@ impl Copy {
             [Memory::Pageable, Memory::Pageable] => self.opaque(stream, real),
             [Memory::Pageable, _] => self.after_stream(stream, real),
             [_, Memory::Pageable] if self.bytes > STAGED => self.opaque(stream, real),
-            _ => thread::submit(Submission::copy(self.bytes, stream), real),
+            _ => submit(Submission::copy(self.bytes, stream), real),
         }
     }
 
@@ -63,11 +60,11 @@ impl Copy {
 
     /// A copy of which only the driver knows whether it waits.
     pub fn opaque(self, stream: Handle, real: impl FnMut() -> Status) -> Status {
-        self.announced(Call::opaque(Kind::Copy, self.bytes), stream, real)
+        self.announced(Call::opaque_copy(stream, self.bytes), stream, real)
     }
 
     fn announced(self, call: Call, stream: Handle, real: impl FnMut() -> Status) -> Status {
-        Submission::copy(self.bytes, stream).announce();
+        order::announce(stream);
         claims::submitting(stream);
         call.make(real)
     }

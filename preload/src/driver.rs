@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use gpunap::internals::EventKind;
 pub use gpunap::internals::{Driver, Handle, Memory};
 
-use crate::symbol;
+use crate::{process, symbol};
 
 pub type Status = u32;
 
@@ -48,12 +48,26 @@ pub fn follows_legacy(stream: Handle) -> bool {
     get().is_some_and(|driver| driver.follows_legacy(stream).unwrap_or(true))
 }
 
-/// Counts the calls that may have ended a context.
-static EPOCH: AtomicU64 = AtomicU64::new(0);
+/// Counts the calls that have ended a context, and those in progress that may.
+static ENDED: AtomicU64 = AtomicU64::new(0);
+static ENDING: AtomicU64 = AtomicU64::new(0);
 
-/// Notes that a context may be about to end, and with it any event of ours.
-pub fn end_epoch() {
-    EPOCH.fetch_add(1, SeqCst);
+/// What an event must have been made in to be alive. A fork has none of its parent's.
+fn epoch() -> u64 {
+    ENDED.load(SeqCst) + process::FORKS.load(SeqCst)
+}
+
+/// Makes a call that may end a context, and with it any event of ours.
+pub fn ending(real: impl FnOnce() -> Status, has_ended: impl FnOnce() -> bool) -> Status {
+    ENDING.fetch_add(1, SeqCst);
+    let status = real();
+    ENDED.fetch_add(has_ended().into(), SeqCst);
+    ENDING.fetch_sub(1, SeqCst);
+    status
+}
+
+pub fn is_primary_active(device: i32) -> bool {
+    get().is_some_and(|driver| driver.is_primary_active(device).unwrap_or(false))
 }
 
 /// An event of ours. One that may have died with its context is never touched again.
@@ -66,7 +80,7 @@ pub struct Event {
 
 impl Event {
     pub fn new(driver: &'static Driver, context: Handle, kind: EventKind) -> Option<Self> {
-        let (epoch, _scope) = (EPOCH.load(SeqCst), driver.enter(Some(context)).ok()?);
+        let (epoch, _scope) = (epoch(), driver.enter(Some(context)).ok()?);
         Some(Self { handle: driver.new_event(kind).ok()?, driver, context, epoch })
     }
 
@@ -75,7 +89,7 @@ impl Event {
     }
 
     fn is_alive(&self) -> bool {
-        self.epoch == EPOCH.load(SeqCst)
+        ENDING.load(SeqCst) == 0 && self.epoch == epoch()
     }
 
     pub fn is_done(&self) -> Option<bool> {

@@ -10,8 +10,8 @@ use crate::copy::{Copy, Copy2d, Copy3d, Shaped};
 use crate::driver::{self, Handle, NOT_INITIALIZED, SUCCESS, Status};
 use crate::history::Submission;
 use crate::query::query;
+use crate::submit::{hold_up, record, submit};
 use crate::symbol::{Address, Symbol};
-use crate::thread::submit;
 use crate::wait::Call;
 use crate::{captures, claims, events, flag, lookup, process};
 
@@ -25,18 +25,20 @@ pub struct Hook {
     pub stand_in: fn() -> *mut c_void,
 }
 
-/// Declares hooks, each under its legacy name and perhaps a per-thread one. The body gets the real
+/// Declares hooks, each under its legacy name and perhaps a per-thread one. Several may share a body. The body gets the real
 /// call as a closure, the same for other arguments, and a function that says which stream a handle means.
 macro_rules! hooks {
     (|$real:ident, $real_with:ident, $resolve:ident| $(
-        $legacy:ident $(| $per_thread:ident)? ($($arguments:tt)*) => $body:expr;
+        $($legacy:ident $(| $per_thread:ident)?),+ ($($arguments:tt)*) => $body:expr;
     )*) => {
-        $(
-            hooks!(@one $legacy, LEGACY, $real, $real_with, $resolve, ($($arguments)*), $body);
-            hooks!(@one $($per_thread,)? PER_THREAD, $real, $real_with, $resolve, ($($arguments)*), $body);
-        )*
-        pub static HOOKS: &[&Hook] = &[$(&$legacy::HOOK, $(&$per_thread::HOOK,)?)*];
+        $(hooks!(@each $($legacy $($per_thread)?),+; $real, $real_with, $resolve, ($($arguments)*), $body);)*
+        pub static HOOKS: &[&Hook] = &[$($(&$legacy::HOOK, $(&$per_thread::HOOK,)?)+)*];
     };
+    (@each $($legacy:ident $($per_thread:ident)?),+; $real:ident, $real_with:ident, $resolve:ident,
+        $arguments:tt, $body:expr) => {$(
+        hooks!(@one $legacy, LEGACY, $real, $real_with, $resolve, $arguments, $body);
+        hooks!(@one $($per_thread,)? PER_THREAD, $real, $real_with, $resolve, $arguments, $body);
+    )+};
     (@one PER_THREAD, $($rest:tt)*) => {};
     (@one $name:ident, $default:ident, $real:ident, $real_with:ident, $resolve:ident,
         ($($argument:ident: $type:ty),*), $body:expr) => {
@@ -101,11 +103,9 @@ hooks! { |real, real_with, resolve|
     cuStreamQuery | cuStreamQuery_ptsz(stream: Handle) => query(real);
     cuEventQuery(event: Handle) => query(real);
 
-    cuMemFree_v2(address: usize) => Call::opaque(Kind::Free, 0).make(real);
-    cuMemFreeHost(address: usize) => Call::opaque(Kind::Free, 1).make(real);
-    cuMemHostUnregister(address: usize) => Call::opaque(Kind::Free, 1).make(real);
-    cuArrayDestroy(array: Handle) => Call::opaque(Kind::Free, 0).make(real);
-    cuMipmappedArrayDestroy(array: Handle) => Call::opaque(Kind::Free, 0).make(real);
+    cuMemFree_v2, cuIpcCloseMemHandle, cuArrayDestroy, cuMipmappedArrayDestroy(address: usize) =>
+        Call::opaque(Kind::Free, 0).make(real);
+    cuMemFreeHost, cuMemHostUnregister(address: usize) => Call::opaque(Kind::Free, 1).make(real);
 
     cuMemcpy | cuMemcpy_ptds(to: usize, from: usize, bytes: usize) =>
         Copy::between(Some(to), Some(from), bytes).make(resolve(Handle::NULL), real);
@@ -117,9 +117,7 @@ hooks! { |real, real_with, resolve|
         Copy::between(Some(to), None, bytes).make(resolve(Handle::NULL), real);
     cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds(array: Handle, offset: usize, from: usize, bytes: usize) =>
         Copy::between(None, Some(from), bytes).make(resolve(Handle::NULL), real);
-    cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds(copy: Option<&Copy2d>) =>
-        copy.copy().make(resolve(Handle::NULL), real);
-    cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds(copy: Option<&Copy2d>) =>
+    cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds, cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds(copy: Option<&Copy2d>) =>
         copy.copy().make(resolve(Handle::NULL), real);
     cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds(copy: Option<&Copy3d>) =>
         copy.copy().make(resolve(Handle::NULL), real);
@@ -135,12 +133,25 @@ hooks! { |real, real_with, resolve|
     cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz(
         to: usize, array: Handle, offset: usize, bytes: usize, stream: Handle
     ) => Copy::between(Some(to), None, bytes).queue(resolve(stream), real);
+    cuMemcpyHtoAAsync_v2 | cuMemcpyHtoAAsync_v2_ptsz(
+        array: Handle, offset: usize, from: usize, bytes: usize, stream: Handle
+    ) => Copy::between(None, Some(from), bytes).queue(resolve(stream), real);
+    cuMemcpyWithAttributesAsync | cuMemcpyWithAttributesAsync_ptsz(
+        to: usize, from: usize, bytes: usize, attributes: Opaque, stream: Handle
+    ) => Copy::between(None, None, bytes).opaque(resolve(stream), real);
+    cuMemcpy3DWithAttributesAsync | cuMemcpy3DWithAttributesAsync_ptsz(copy: Opaque, flags: u64, stream: Handle) =>
+        Copy::default().opaque(resolve(stream), real);
     cuMemcpy2DAsync_v2 | cuMemcpy2DAsync_v2_ptsz(copy: Option<&Copy2d>, stream: Handle) =>
         copy.copy().queue(resolve(stream), real);
     cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz(copy: Option<&Copy3d>, stream: Handle) =>
         copy.copy().queue(resolve(stream), real);
 
     cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds(to: usize, from: usize, bytes: usize) =>
+        Copy::between(None, None, bytes).make(resolve(Handle::NULL), real);
+    cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds, cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds(
+        a: usize, b: usize, c: usize, bytes: usize
+    ) => Copy::between(None, None, bytes).make(resolve(Handle::NULL), real);
+    cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds(a: usize, b: usize, c: usize, d: usize, bytes: usize) =>
         Copy::between(None, None, bytes).make(resolve(Handle::NULL), real);
     cuMemcpyPeer | cuMemcpyPeer_ptds(to: usize, its: Handle, from: usize, other: Handle, bytes: usize) =>
         Copy::between(None, None, bytes).opaque(resolve(Handle::NULL), real);
@@ -180,20 +191,61 @@ hooks! { |real, real_with, resolve|
     };
     cuGraphLaunch | cuGraphLaunch_ptsz(graph: Handle, stream: Handle) =>
         submit(Submission::kernel(graph, [1; 3], resolve(stream)), real);
-    cuMemsetD8Async | cuMemsetD8Async_ptsz(to: usize, value: u8, count: usize, stream: Handle) =>
+
+    // From here on, an argument that is only passed on is a whole register, whatever its type.
+    cuMemsetD8_v2 | cuMemsetD8_v2_ptds, cuMemsetD16_v2 | cuMemsetD16_v2_ptds, cuMemsetD32_v2 | cuMemsetD32_v2_ptds(
+        to: usize, value: usize, count: usize
+    ) => submit(Submission::copy(count, resolve(Handle::NULL)), real);
+    cuMemsetD8Async | cuMemsetD8Async_ptsz, cuMemsetD16Async | cuMemsetD16Async_ptsz,
+    cuMemsetD32Async | cuMemsetD32Async_ptsz(to: usize, value: usize, count: usize, stream: Handle) =>
         submit(Submission::copy(count, resolve(stream)), real);
-    cuMemsetD32Async | cuMemsetD32Async_ptsz(to: usize, value: u32, count: usize, stream: Handle) =>
-        submit(Submission::copy(count, resolve(stream)), real);
-    cuLaunchHostFunc | cuLaunchHostFunc_ptsz(stream: Handle, function: Opaque, data: Opaque) =>
-        submit(Submission::other(resolve(stream)), real);
-    cuStreamAddCallback | cuStreamAddCallback_ptsz(stream: Handle, function: Opaque, data: Opaque, flags: u32) =>
-        submit(Submission::other(resolve(stream)), real);
-    cuStreamWaitEvent | cuStreamWaitEvent_ptsz(stream: Handle, event: Handle, flags: u32) =>
-        submit(Submission::other(resolve(stream)), real);
-    cuStreamWaitValue32_v2 | cuStreamWaitValue32_v2_ptsz(stream: Handle, address: usize, value: u32, flags: u32) =>
-        submit(Submission::other(resolve(stream)), real);
-    cuStreamWaitValue64_v2 | cuStreamWaitValue64_v2_ptsz(stream: Handle, address: usize, value: u64, flags: u32) =>
-        submit(Submission::other(resolve(stream)), real);
+    cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds, cuMemsetD2D16_v2 | cuMemsetD2D16_v2_ptds,
+    cuMemsetD2D32_v2 | cuMemsetD2D32_v2_ptds(to: usize, pitch: usize, value: usize, width: usize, height: usize) =>
+        submit(Submission::copy(width.saturating_mul(height), resolve(Handle::NULL)), real);
+    cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz, cuMemsetD2D16Async | cuMemsetD2D16Async_ptsz,
+    cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz(
+        to: usize, pitch: usize, value: usize, width: usize, height: usize, stream: Handle
+    ) => submit(Submission::copy(width.saturating_mul(height), resolve(stream)), real);
+
+    cuLaunchHostFunc | cuLaunchHostFunc_ptsz, cuStreamWaitEvent | cuStreamWaitEvent_ptsz(
+        stream: Handle, b: usize, c: usize
+    ) => submit(Submission::other(resolve(stream)), real);
+    cuLaunchHostFunc_v2 | cuLaunchHostFunc_v2_ptsz, cuStreamAddCallback | cuStreamAddCallback_ptsz,
+    cuStreamWaitValue32 | cuStreamWaitValue32_ptsz, cuStreamWaitValue32_v2 | cuStreamWaitValue32_v2_ptsz,
+    cuStreamWaitValue64 | cuStreamWaitValue64_ptsz, cuStreamWaitValue64_v2 | cuStreamWaitValue64_v2_ptsz,
+    cuStreamWriteValue32 | cuStreamWriteValue32_ptsz, cuStreamWriteValue32_v2 | cuStreamWriteValue32_v2_ptsz,
+    cuStreamWriteValue64 | cuStreamWriteValue64_ptsz, cuStreamWriteValue64_v2 | cuStreamWriteValue64_v2_ptsz,
+    cuStreamBatchMemOp | cuStreamBatchMemOp_ptsz, cuStreamBatchMemOp_v2 | cuStreamBatchMemOp_v2_ptsz(
+        stream: Handle, b: usize, c: usize, d: usize
+    ) => submit(Submission::other(resolve(stream)), real);
+    cuWaitExternalSemaphoresAsync | cuWaitExternalSemaphoresAsync_ptsz,
+    cuSignalExternalSemaphoresAsync | cuSignalExternalSemaphoresAsync_ptsz(
+        a: usize, b: usize, c: usize, stream: Handle
+    ) => submit(Submission::other(resolve(stream)), real);
+
+    cuStreamAttachMemAsync | cuStreamAttachMemAsync_ptsz(stream: Handle, b: usize, c: usize, d: usize) =>
+        hold_up(resolve(stream), real);
+    cuMemFreeAsync | cuMemFreeAsync_ptsz, cuGraphUpload | cuGraphUpload_ptsz(a: usize, stream: Handle) =>
+        hold_up(resolve(stream), real);
+    cuMemAllocAsync | cuMemAllocAsync_ptsz, cuMemMapArrayAsync | cuMemMapArrayAsync_ptsz,
+    cuGraphicsMapResources | cuGraphicsMapResources_ptsz, cuGraphicsUnmapResources | cuGraphicsUnmapResources_ptsz(
+        a: usize, b: usize, stream: Handle
+    ) => hold_up(resolve(stream), real);
+    cuMemAllocFromPoolAsync | cuMemAllocFromPoolAsync_ptsz, cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz(
+        a: usize, b: usize, c: usize, stream: Handle
+    ) => hold_up(resolve(stream), real);
+    cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz, cuMemDiscardBatchAsync | cuMemDiscardBatchAsync_ptsz,
+    cuMemBatchDecompressAsync | cuMemBatchDecompressAsync_ptsz(
+        a: usize, b: usize, c: usize, d: usize, stream: Handle
+    ) => hold_up(resolve(stream), real);
+    cuMemPrefetchBatchAsync | cuMemPrefetchBatchAsync_ptsz,
+    cuMemDiscardAndPrefetchBatchAsync | cuMemDiscardAndPrefetchBatchAsync_ptsz(
+        a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, stream: Handle
+    ) => hold_up(resolve(stream), real);
+    cuCtxWaitEvent, cuGreenCtxWaitEvent(context: Handle, event: Handle) => {
+        claims::holding_all();
+        real()
+    };
 
     cuEventCreate(event: *mut Handle, flags: u32) => {
         let origin = events::Blocking::of_new(flags, process::get().settings.mode);
@@ -206,11 +258,10 @@ hooks! { |real, real_with, resolve|
         events::note(event, None);
         real()
     };
-    cuEventRecord | cuEventRecord_ptsz(event: Handle, stream: Handle) => {
-        claims::changing(event);
-        real()
-    };
-    cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz(event: Handle, stream: Handle, flags: u32) => {
+    cuEventRecord | cuEventRecord_ptsz(event: Handle, stream: Handle) => record(event, resolve(stream), real);
+    cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz(event: Handle, stream: Handle, flags: u32) =>
+        record(event, resolve(stream), real);
+    cuCtxRecordEvent, cuGreenCtxRecordEvent(context: Handle, event: Handle) => {
         claims::changing(event);
         real()
     };
@@ -221,16 +272,12 @@ hooks! { |real, real_with, resolve|
     cuStreamBeginCaptureToGraph | cuStreamBeginCaptureToGraph_ptsz(
         stream: Handle, graph: Handle, nodes: Opaque, edges: Opaque, count: usize, mode: u32
     ) => captures::begin(resolve(stream), real);
-    // These have at most six arguments, which all travel in registers, so the rest need no types.
     cuStreamBeginRecaptureToGraph | cuStreamBeginRecaptureToGraph_ptsz(
-        stream: Handle, b: usize, c: usize, d: usize, e: usize, f: usize
+        stream: Handle, b: usize, c: usize, d: usize, e: usize
     ) => captures::begin(resolve(stream), real);
-    cuStreamBeginCaptureToCig | cuStreamBeginCaptureToCig_ptsz(
-        stream: Handle, b: usize, c: usize, d: usize, e: usize, f: usize
-    ) => captures::begin(resolve(stream), real);
-    cuStreamEndCaptureToCig | cuStreamEndCaptureToCig_ptsz(
-        stream: Handle, b: usize, c: usize, d: usize, e: usize, f: usize
-    ) => captures::end(resolve(stream), real);
+    cuStreamBeginCaptureToCig | cuStreamBeginCaptureToCig_ptsz(stream: Handle, b: usize) =>
+        captures::begin(resolve(stream), real);
+    cuStreamEndCaptureToCig | cuStreamEndCaptureToCig_ptsz(stream: Handle) => captures::end(resolve(stream), real);
     cuStreamEndCapture | cuStreamEndCapture_ptsz(stream: Handle, graph: Opaque) => captures::end(resolve(stream), real);
     cuStreamDestroy_v2(stream: Handle) => {
         claims::submitting(stream);
@@ -241,18 +288,17 @@ hooks! { |real, real_with, resolve|
     cuCtxSetFlags(flags: u32) => flag::unborrowed(real);
     cuDevicePrimaryCtxGetState(device: i32, flags: Opaque, is_active: Opaque) => flag::unborrowed(real);
     cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: u32) => flag::unborrowed(real);
-    cuCtxDestroy_v2(context: Handle) => end_context(Some(context), real);
-    cuDevicePrimaryCtxReset_v2(device: i32) => end_context(driver::current_context(), real);
-    cuDevicePrimaryCtxReset(device: i32) => end_context(driver::current_context(), real);
-    cuDevicePrimaryCtxRelease_v2(device: i32) => end_context(None, real);
-    cuDevicePrimaryCtxRelease(device: i32) => end_context(None, real);
+    cuCtxDestroy, cuCtxDestroy_v2, cuCtxDetach, cuGreenCtxDestroy(context: Handle) => end_context(Some(context), real);
+    cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2(device: i32) => end_context(driver::current_context(), real);
+    cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2(device: i32) => {
+        flag::unborrowed(|| SUCCESS);
+        driver::ending(real, || !driver::is_primary_active(device))
+    };
 }
 
-/// Makes a call that ends this context, or may end some other.
 fn end_context(context: Option<Handle>, real: impl FnOnce() -> Status) -> Status {
     flag::unborrowed(|| SUCCESS);
-    driver::end_epoch();
-    after(real(), || captures::forget_context(context))
+    after(driver::ending(real, || true), || captures::forget_context(context))
 }
 
 fn after(status: Status, on_success: impl FnOnce()) -> Status {

@@ -3,7 +3,8 @@
 //! It stands between a program and the CUDA driver, and keeps the calls that wait from spinning.
 //!
 //! - `lookup` gets `hooks` into the program, however that finds the driver's functions.
-//! - `wait` chooses a call's way, and `copy` says which copies wait.
+//! - `submit` notes what is added to a stream, and `order` how that stands to the legacy stream.
+//! - `wait` chooses a call's way, `copy` says which copies wait, and `admission` which waits are worth taking.
 //! - `watch` is the work as the engine polls it, and `claims` guards that against other threads.
 //! - `flag` borrows a context's blocking flag.
 //! - `pace` sleeps before a full queue, and `query` in the program's own polling.
@@ -13,6 +14,7 @@
 
 #![cfg(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))]
 
+mod admission;
 mod captures;
 mod claims;
 mod clock;
@@ -30,10 +32,12 @@ mod locked;
 #[allow(unsafe_code)]
 mod lookup;
 mod meter;
+mod order;
 mod pace;
 #[allow(unsafe_code)]
 mod process;
 mod query;
+mod submit;
 #[allow(unsafe_code)]
 mod symbol;
 mod thread;

@@ -17,6 +17,8 @@ use gpunap_protocol::{Cost, Kind, Way};
 use crate::clock::MeteredClock;
 use crate::driver::{self, Driver, Event, Handle};
 use crate::meter::Meter;
+use crate::order::Stream;
+use crate::process::Uncancellable;
 use crate::{captures, process};
 
 /// The submissions between two markers. The driver's queue holds about 1,020, or fewer with large arguments.
@@ -46,7 +48,7 @@ const MAX_STREAMS: usize = 8;
 
 #[derive(Default)]
 struct Queue {
-    stream: Handle,
+    stream: Stream,
     submissions: u32,
     markers: VecDeque<Event>,
     stalled: Duration,
@@ -69,7 +71,7 @@ impl Pacer {
     }
 
     /// Notes a submission and how long it took, and may sleep so that the next ones find room.
-    pub fn submitted(&mut self, stream: Handle, took: Option<Duration>) {
+    pub fn submitted(&mut self, stream: Stream, took: Option<Duration>) {
         let Some(queue) = Self::queue(&mut self.queues, stream) else { return };
         queue.submissions += 1;
         queue.stalled = (queue.stalled + took.unwrap_or_default()).saturating_sub(SLOW_LAUNCH);
@@ -81,7 +83,7 @@ impl Pacer {
         }
     }
 
-    fn queue(queues: &mut Vec<Queue>, stream: Handle) -> Option<&mut Queue> {
+    fn queue(queues: &mut Vec<Queue>, stream: Stream) -> Option<&mut Queue> {
         if let Some(place) = queues.iter().position(|queue| queue.stream == stream) {
             return queues.get_mut(place);
         }
@@ -92,8 +94,9 @@ impl Pacer {
         queues.last_mut()
     }
 
-    /// Destroys the markers of queues that have drained, after a wait of the program's.
-    pub fn forget_finished(&mut self) {
+    /// Destroys the markers of queues that have drained, after a wait of the program's. A queue that it
+    /// has `emptied` begins a new batch, so that a loop of short steps needs no marker.
+    pub fn forget_finished(&mut self, emptied: impl Fn(Handle) -> bool) {
         for queue in &mut self.queues {
             if let Some(newest) = queue.markers.back() {
                 let _relaxed = driver::get().map(|driver| driver.enter(None));
@@ -101,7 +104,7 @@ impl Pacer {
                     queue.markers.clear();
                 }
             }
-            if queue.markers.is_empty() {
+            if queue.markers.is_empty() && emptied(queue.stream.handle) {
                 queue.submissions = 0;
             }
         }
@@ -115,7 +118,7 @@ impl Queue {
         took: Duration,
         waiter: &mut Option<Waiter>,
     ) -> Option<()> {
-        let _relaxed = driver.enter(None).ok()?;
+        let (_uncancellable, _relaxed) = (Uncancellable::new(), driver.enter(None).ok()?);
         while self.markers.front().is_some_and(|oldest| oldest.is_done() != Some(false)) {
             self.markers.pop_front();
         }
@@ -129,11 +132,11 @@ impl Queue {
         if self.submissions >= BATCH {
             self.submissions = 0;
             let context = driver
-                .context_of(self.stream)
+                .context_of(self.stream.handle)
                 .ok()
-                .filter(|_| driver.is_capturing(self.stream).is_ok_and(|it| !it))?;
+                .filter(|_| driver.is_capturing(self.stream.handle).is_ok_and(|it| !it))?;
             let marker = Event::new(driver, context, EventKind::Plain)?;
-            driver.record(marker.handle, self.stream).ok()?;
+            driver.record(marker.handle, self.stream.handle).ok()?;
             self.markers.push_back(marker);
         }
         while self.limit.is_some_and(|limit| self.markers.len() as f64 > limit) {
@@ -151,7 +154,7 @@ impl Queue {
         let (waiter, at, oldest) = (waiter.as_mut()?, Instant::now(), self.markers.front()?);
         let (meter, bound) =
             (Meter::start(waiter), (PATIENCE * self.batch_time).clamp(BOUNDS.0, BOUNDS.1));
-        let options = WaitOptions::new().key(self.stream.0 as u64).timeout(bound);
+        let options = WaitOptions::new().key(self.stream.handle.0 as u64).timeout(bound);
         let is_done =
             waiter.wait_with(from_fn(|| oldest.is_done() != Some(false)), options).is_ok();
         let cost = meter.cost(waiter, at.elapsed(), Duration::ZERO);

@@ -55,6 +55,14 @@ impl Call {
         Self { target: Some(Target::Stream(stream)), ..Self::opaque(Kind::Copy, bytes) }
     }
 
+    /// A copy of which only the driver knows whether it waits.
+    pub fn opaque_copy(stream: Handle, bytes: usize) -> Self {
+        Self {
+            context: driver::context_of(stream).unwrap_or_default(),
+            ..Self::opaque(Kind::Copy, bytes)
+        }
+    }
+
     /// A call of which only the driver knows whether it waits, and for what.
     pub fn opaque(kind: Kind, bytes: usize) -> Self {
         Self { kind, target: None, context: Handle::NULL, bytes }
@@ -77,10 +85,10 @@ impl Call {
             Some(_) => (thread.history.key(self.kind as u64), thread.mark.take()),
             None => (thread.history.key_of_size(self.kind as u64, self.bytes), None),
         };
-        let admitted = thread.history.admit(key);
+        let admitted = thread.admission.admit(key);
         let mut begun = Begun { key, admitted, at, way: Way::Brief, waited: None, meter: None };
         let mode = process.settings.mode;
-        if mode != Mode::Block && !thread.history.is_worth_taking(admitted) {
+        if mode != Mode::Block && !thread.admission.is_worth_taking(admitted) {
             return Some(begun);
         }
         let context = self.context_handle(driver)?;
@@ -95,12 +103,20 @@ impl Call {
         }
         begun.meter = Some(Meter::start(&thread.waiter));
         let options = mark.into_iter().fold(WaitOptions::new().key(key), WaitOptions::launched);
-        let may_poll =
-            mode == Mode::Nap && !captures::is_any() && !thread.hold_off.applies_to(self.kind);
+        let may_poll = mode == Mode::Nap
+            && self.is_clear_of_captures(driver)
+            && !thread.admission.holds_off(admitted);
         let polled =
             may_poll.then(|| self.poll(driver, context, thread, options, real, &mut begun));
         begun.way = polled.flatten().unwrap_or_else(|| self.block(driver, context, blocking, real));
         Some(begun)
+    }
+
+    /// During a capture only an event is polled, since nothing else can spare it the spin. The first query is
+    /// in the program's own capture mode, and so fails where the real call would.
+    fn is_clear_of_captures(self, driver: &Driver) -> bool {
+        !captures::is_any()
+            || matches!(self.target, Some(Target::Event(event)) if driver.is_event_done(event).is_ok())
     }
 
     /// Makes the real call as a blocking one, if that can be done. The flag does not cover an event's wait.
@@ -145,15 +161,21 @@ impl Call {
         let (target, _relaxed) = (self.target?, driver.enter(None).ok()?);
         let mut follows_legacy = false;
         if let Target::Stream(stream) = target {
-            if driver.is_capturing(stream).ok()? || driver.is_stream_done(stream).ok()? {
+            follows_legacy = driver.follows_legacy(stream).ok()?;
+            // A copy waits for the legacy stream's work too, just as our event does.
+            let is_tied =
+                self.kind == Kind::Copy && follows_legacy && !thread.turns.came_last(stream);
+            if driver.is_capturing(stream).ok()?
+                || (!is_tied && driver.is_stream_done(stream).ok()?)
+            {
                 return (self.bytes < LONG_COPY).then_some(Way::Brief);
             }
-            follows_legacy = driver.follows_legacy(stream).ok()?;
         }
         let must_go_first = matches!(self.kind, Kind::Copy | Kind::Event);
         let claim = Claim::new(target, context, follows_legacy, must_go_first)?;
-        // Our event would tie the stream to work that the program's call does not wait for.
-        if matches!(target, Target::Stream(stream) if follows_legacy && !thread.history.is_after_legacy(stream))
+        if let (Kind::Stream, Target::Stream(stream)) = (self.kind, target)
+            && (follows_legacy || stream == Handle::LEGACY)
+            && !thread.turns.came_last(stream)
         {
             return None;
         }
@@ -167,13 +189,17 @@ impl Call {
         clock::set_bell(None);
         begun.waited = Some(begun.at.elapsed());
         let is_overtaken = watch.claim.is_overtaken();
-        thread.hold_off.note(is_overtaken && (must_go_first || watch.wanted_block));
+        thread
+            .admission
+            .note_harm(begun.admitted, is_overtaken && (must_go_first || watch.wanted_block));
         if watch.has_called() {
             return Some(Way::Polled);
         }
         if !must_go_first && watch.has_succeeded && watch.is_outdated() {
-            drop(watch);
-            real.status = Some(SUCCESS);
+            watch.replace_call();
+        } else if self.kind == Kind::Event && is_overtaken {
+            watch.call();
+            return Some(Way::Unpollable);
         } else if self.kind == Kind::Copy && (is_overtaken || self.bytes >= LONG_COPY) {
             begun.waited = None;
             watch.call_blocking().unwrap_or_else(|| watch.call());
@@ -186,9 +212,11 @@ impl Call {
     fn end(self, thread: &mut Thread, begun: &Begun) {
         let now = Instant::now();
         let (whole, time) = (now - begun.at, begun.waited.unwrap_or(now - begun.at));
-        thread.history.lasted(begun.admitted, time);
-        if self.target.is_some() {
-            thread.pacer.forget_finished();
+        thread.admission.lasted(begun.admitted, time);
+        if let Some(target) = self.target {
+            thread.pacer.forget_finished(|stream| {
+                [Target::Context, Target::Stream(stream)].contains(&target)
+            });
         }
         if self.kind != Kind::Free {
             process::get().record(self.kind, begun.key, time);
@@ -201,7 +229,7 @@ impl Call {
             _ => Cost::spinning(whole.as_secs_f64()),
         };
         cost.added_bound +=
-            HOOK * f64::from(std::mem::take(&mut thread.submissions).saturating_add(1));
+            HOOK * f64::from(std::mem::take(&mut thread.history.submissions).saturating_add(1));
         process::count(self.kind, begun.way, 1, cost);
         thread.note_cpu(now);
     }

@@ -6,7 +6,7 @@ use gpunap::internals::EventKind;
 use gpunap::{Assist, Completion, Error};
 
 use crate::claims::{Claim, Target};
-use crate::driver::{Driver, Event, Handle, Status};
+use crate::driver::{Driver, Event, Handle, SUCCESS, Status};
 use crate::flag::Borrowed;
 use crate::{captures, meter};
 
@@ -16,7 +16,7 @@ const RECORDING: Duration = Duration::from_micros(200);
 /// The program's call, which is made at most once.
 pub struct Real<'a> {
     call: &'a mut dyn FnMut() -> Status,
-    pub status: Option<Status>,
+    status: Option<Status>,
 }
 
 impl<'a> Real<'a> {
@@ -121,6 +121,13 @@ impl<'a, 'r> Watch<'a, 'r> {
     pub fn call(&mut self) -> Status {
         self.claim.calling();
         self.real.make()
+    }
+
+    /// Waits for our event, which is done, in place of the real call. Unlike a query, that flushes what the
+    /// kernels have printed.
+    pub fn replace_call(&mut self) {
+        let flushed = self.pin.map(|pin| self.driver.synchronize(pin.handle));
+        self.real.status = flushed.and_then(Result::ok).map(|()| SUCCESS);
     }
 
     /// Makes the real call under the blocking flag, or returns `None` if that cannot be had.

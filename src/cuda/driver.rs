@@ -198,6 +198,10 @@ impl Driver {
         self.check(NOT_SUPPORTED)
     }
 
+    pub fn is_primary_active(&self, device: i32) -> Result<bool, Error> {
+        Ok(self.fetch(|is_active| self.primary_ctx_get_state(device, &mut 0, is_active))? != 0)
+    }
+
     /// Whether what is submitted to a stream waits for the legacy stream's earlier work.
     pub fn follows_legacy(&self, stream: Handle) -> Result<bool, Error> {
         match stream {

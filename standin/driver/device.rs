@@ -95,6 +95,8 @@ pub struct Device {
     pub streams: BTreeMap<usize, Stream>,
     pub events: BTreeMap<usize, Event>,
     pub memsets: u64,
+    /// The number of event queries and stream waits, by which a test can tell that a wait has begun.
+    pub looks: u64,
     pub context_flags: BTreeMap<usize, u32>,
     /// The streams that the default handles stand for.
     defaults: Vec<(DefaultStream, usize)>,
@@ -109,6 +111,7 @@ pub fn device() -> MutexGuard<'static, Device> {
         streams: BTreeMap::new(),
         events: BTreeMap::new(),
         memsets: 0,
+        looks: 0,
         context_flags: BTreeMap::new(),
         last_handle: 0x1000,
         defaults: Vec::new(),
@@ -210,20 +213,21 @@ impl Device {
         self.streams.get_mut(&handle).ok_or(INVALID_HANDLE)
     }
 
-    /// A blocking stream's new work waits for the legacy stream's. The reverse is not modelled.
+    /// A blocking stream's new work waits for the legacy stream's, and the other way round.
     pub fn submit(&mut self, handle: usize, op: Op) -> Status {
-        let context = self.stream(handle)?.context;
-        let legacy = self.defaults.iter().find(|default| default.0 == (LEGACY, context, None));
-        let follow = legacy
-            .map(|&(_, stream)| (stream, &self.streams[&stream]))
-            .filter(|(stream, legacy)| {
-                handle > LEGACY && handle != *stream && !legacy.ops.is_empty()
-            })
-            .map(|(stream, legacy)| Op::Follow { stream, count: legacy.submitted() });
+        let &mut Stream { context, flags, .. } = self.stream(handle)?;
+        let legacy = self.defaults.iter().find(|it| it.0 == (LEGACY, context, None)).map(|it| it.1);
+        let is_legacy = handle <= LEGACY || Some(handle) == legacy;
+        let is_tied = |(other, stream): &(&usize, &Stream)| {
+            let is_blocking = flags == 0 && stream.flags == 0 && stream.context == context;
+            is_blocking && !stream.ops.is_empty() && is_legacy != (Some(**other) == legacy)
+        };
+        let follow =
+            |(&stream, it): (&usize, &Stream)| Op::Follow { stream, count: it.submitted() };
+        let follows = Vec::from_iter(self.streams.iter().filter(is_tied).map(follow));
         let stream = self.stream(handle)?;
         if stream.capture.is_none() {
-            stream.ops.extend(follow.filter(|_| stream.flags == 0).map(|op| (Instant::now(), op)));
-            stream.ops.push_back((Instant::now(), op));
+            stream.ops.extend(follows.into_iter().chain([op]).map(|op| (Instant::now(), op)));
         }
         Ok(())
     }
@@ -279,6 +283,7 @@ impl Device {
     }
 
     pub fn query_event(&mut self, event: usize) -> Status {
+        self.looks += 1;
         let &Event { context, pending, .. } = self.events.get(&event).ok_or(INVALID_HANDLE)?;
         self.unsafe_call(context)?;
         if pending > 0 { Err(NOT_READY) } else { Ok(()) }

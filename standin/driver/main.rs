@@ -212,5 +212,6 @@ export! {
         (*all, *spun) = waits::WAITS.get();
         Ok(())
     }
+    fn standin_looks(count: &mut u64) { give(count, device().looks) }
     fn standin_memsets(count: &mut u64) { give(count, device().memsets) }
 }

@@ -32,12 +32,20 @@ fn blocks(context: usize) -> bool {
     device().context_flags.get(&context).is_some_and(|flags| flags & CONTEXT_BLOCKING != 0)
 }
 
-/// Waits for what has been submitted to a stream so far.
+/// Waits for what has been submitted to a stream so far. A capture that begins meanwhile is no matter.
 pub fn wait_for_stream(stream: usize) -> Status {
     let (count, context) = device().stream(stream).map(|it| (it.submitted(), it.context))?;
-    wait_for(blocks(context), |device| match device.query_stream(stream) {
-        Err(NOT_READY) if device.stream(stream)?.finished >= count => Ok(()),
-        status => status,
+    let has_begun = Cell::new(false);
+    wait_for(blocks(context), |device| {
+        if !has_begun.replace(true) {
+            device.looks += 1;
+            return device.query_stream(stream).or_else(|code| match code {
+                NOT_READY if device.stream(stream)?.finished >= count => Ok(()),
+                code => Err(code),
+            });
+        }
+        device.unsafe_call(context)?;
+        if device.stream(stream)?.finished >= count { Ok(()) } else { Err(NOT_READY) }
     })
 }
 

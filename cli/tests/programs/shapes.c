@@ -105,6 +105,41 @@ static void nearly_full_queue_behind_a_gate(void) {
   OK(cuStreamSynchronize(stream));
 }
 
+static void full_queue_beside_other_waits(void) {
+  Handle side;
+  OK(cuStreamCreate(&side, NON_BLOCKING));
+  for (int index = 0; index < 5 * QUEUE; index++) {
+    launch(stream, 300, NULL, out, 1);
+    if (index % 50 == 0) OK(cuStreamSynchronize(side));
+  }
+}
+
+static void full_queue_on_one_of_two_gpus(void) {
+  Handle second;
+  OK(cuDevicePrimaryCtxRetain(&second, 1));
+  for (int index = 0; index < 10 * QUEUE; index++) {
+    OK(cuCtxSetCurrent(index % 2 ? second : context));
+    launch(NULL, index % 2 ? 0 : 300, NULL, out, 1);
+  }
+}
+
+/* Only the first of each step's frees waits. */
+static void many_frees(void) {
+  for (int round = 0; round < ROUNDS; round++) {
+    launch(stream, MICROS, NULL, out, 1);
+    for (int index = 0; index < 1000; index++) OK(cuMemFree(device));
+  }
+}
+
+static void event_waits_during_a_capture(void) {
+  Handle captured, graph;
+  int relaxed = 2;
+  OK(cuThreadExchangeStreamCaptureMode(&relaxed) || cuStreamCreate(&captured, NON_BLOCKING));
+  OK(cuStreamBeginCapture(captured, 2));
+  event_waits();
+  OK(cuStreamEndCapture(captured, &graph));
+}
+
 static void own_polling(void) {
   for (int round = 0; round < ROUNDS; round++) {
     launch(stream, MICROS, NULL, out, 1);
@@ -198,7 +233,8 @@ int main(int count, char **arguments) {
       SHAPE(steps), SHAPE(context_waits), SHAPE(event_waits), SHAPE(frees), SHAPE(pageable_uploads),
       SHAPE(long_copies), SHAPE(peer_and_batch_copies), SHAPE(shared_stream), SHAPE(abandoned_capture),
       SHAPE(full_queue), SHAPE(nearly_full_queue_behind_a_gate), SHAPE(own_polling), SHAPE(blocking_already),
-      SHAPE(own_flags), SHAPE(later_gated_work), SHAPE(gated_legacy_work)};
+      SHAPE(full_queue_beside_other_waits), SHAPE(full_queue_on_one_of_two_gpus), SHAPE(many_frees),
+      SHAPE(event_waits_during_a_capture), SHAPE(own_flags), SHAPE(later_gated_work), SHAPE(gated_legacy_work)};
   alarm(60);
   load_driver();
   gate = new_word(), out = new_word();

@@ -14,6 +14,7 @@ mod recording;
 mod report;
 mod shapes;
 mod status;
+mod ties;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};

@@ -45,6 +45,8 @@ never_spin! {
     a_context_wait_does_not_spin: "context_waits",
     an_event_wait_does_not_spin: "event_waits",
     a_free_does_not_spin: "frees",
+    the_first_of_many_frees_does_not_spin: "many_frees",
+    an_event_wait_during_a_capture_does_not_spin: "event_waits_during_a_capture",
     an_upload_from_pageable_memory_does_not_spin: "pageable_uploads",
     a_long_copy_does_not_spin: "long_copies",
     peer_and_batch_copies_do_not_spin: "peer_and_batch_copies",
@@ -66,8 +68,10 @@ fn after_an_abandoned_capture_the_engine_waits_again() {
 
 #[test]
 fn few_launches_spin_on_a_full_queue() {
-    let [plain, paced] = ["--mode spin", ""].map(|words| run(words, "full_queue").spun);
-    assert!(10 * paced < plain, "{paced} of {plain}");
+    for shape in ["full_queue", "full_queue_beside_other_waits", "full_queue_on_one_of_two_gpus"] {
+        let [plain, paced] = ["--mode spin", ""].map(|words| run(words, shape).spun);
+        assert!(10 * paced < plain, "{shape}: {paced} of {plain}");
+    }
 }
 
 #[test]

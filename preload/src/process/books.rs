@@ -26,8 +26,8 @@ static PAGE: AtomicPtr<Page> = AtomicPtr::new(null_mut());
 
 pub struct Books {
     ledger: OnceLock<Option<SharedLedger>>,
-    /// The process that reports as it exits, and when it started.
-    reporter: Option<(u32, Instant)>,
+    /// The process that reports as it exits.
+    reporter: Option<u32>,
 }
 
 impl Books {
@@ -42,12 +42,7 @@ impl Books {
             None if reports => OnceLock::from(SharedLedger::create().inspect_err(complain).ok()),
             None => OnceLock::new(),
         };
-        extern "C" fn forget_page() {
-            PAGE.store(null_mut(), Release);
-        }
-        // SAFETY: the handler only stores to an atomic.
-        unsafe { libc::pthread_atfork(None, None, Some(forget_page)) };
-        Self { ledger, reporter: reports.then(|| (std::process::id(), Instant::now())) }
+        Self { ledger, reporter: reports.then(std::process::id) }
     }
 
     /// The process's page, which makes it one that has used CUDA.
@@ -76,9 +71,9 @@ impl Books {
     }
 
     /// Called at exit. Where neither this process nor its forks used CUDA, there is no report.
-    pub fn close(&self, settings: &Settings) {
+    pub fn close(&self, settings: &Settings, start: Instant) {
         opened_page().inspect(|page| page.note_cpu(own_cpu()));
-        let (Some((id, start)), Some(Some(ledger))) = (self.reporter, self.ledger.get()) else {
+        let (Some(id), Some(Some(ledger))) = (self.reporter, self.ledger.get()) else {
             return;
         };
         let processes = ledger.read();
@@ -98,6 +93,11 @@ impl Books {
             }
         }
     }
+}
+
+/// A fork is a process of its own.
+pub fn forget_page() {
+    PAGE.store(null_mut(), Release);
 }
 
 fn opened_page() -> Option<&'static Page> {

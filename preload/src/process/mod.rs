@@ -11,8 +11,8 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use gpunap_protocol::{Cost, Kind, Settings, Trace, Way, own_cpu};
 
@@ -24,11 +24,15 @@ use crate::symbol;
 
 pub struct Process {
     pub settings: Settings,
+    pub started: Instant,
     books: Books,
     batches: Option<Batches>,
 }
 
 static FUSE: Fuse = Fuse::new();
+
+/// The number of forks between the program's start and this process.
+pub static FORKS: AtomicU64 = AtomicU64::new(0);
 
 /// Runs before `main`, when the environment and the working directory are still as they were given.
 #[used]
@@ -44,10 +48,10 @@ static AT_START: extern "C" fn() = {
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = {
     extern "C" fn finish() {
-        let process = get();
+        let (process, _uncancellable) = (get(), Uncancellable::new());
         process.with_trace(Batches::finish);
         guarded(|| {
-            process.books.close(&process.settings);
+            process.books.close(&process.settings, process.started);
             Some(())
         });
     }
@@ -62,8 +66,14 @@ pub fn get() -> &'static Process {
         // This library has its own copy of Rust's runtime, so a Rust program's hook stays as it is.
         #[cfg(not(test))]
         std::panic::set_hook(Box::new(|_| ()));
+        extern "C" fn in_fork() {
+            books::forget_page();
+            FORKS.fetch_add(1, Relaxed);
+        }
+        // SAFETY: the handler only writes to atomics.
+        unsafe { libc::pthread_atfork(None, None, Some(in_fork)) };
         let batches = settings.record.clone().map(Trace::new).map(Batches::new);
-        Process { books: Books::new(&settings), settings, batches }
+        Process { books: Books::new(&settings), settings, started: Instant::now(), batches }
     })
 }
 
@@ -81,10 +91,8 @@ pub fn is_on() -> bool {
     !get().settings.off && !FUSE.has_blown()
 }
 
-/// Runs code of ours, in which the thread cannot be cancelled. If that panics, the library says so
-/// and steps aside for good.
+/// Runs code of ours. If that panics, the library says so and steps aside for good.
 pub fn guarded<T>(code: impl FnOnce() -> Option<T>) -> Option<T> {
-    let _uncancellable = Uncancellable::new();
     FUSE.run(code, say)
 }
 

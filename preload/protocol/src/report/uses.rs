@@ -43,7 +43,9 @@ impl Use {
             Some(Way::Brief) => "the waits are too short to sleep in",
             Some(Way::Mode) => "the chosen mode leaves them to spin",
             Some(Way::OldDriver) => "the driver cannot set its blocking flag",
-            Some(Way::Unpollable) => "a graph capture was under way, or over 64 threads waited",
+            Some(Way::Unpollable) => {
+                "another thread recorded the event again, or over 64 threads waited"
+            }
             Some(Way::FullQueue) => "the launch queue was full",
             Some(Way::OwnLoop) => "the program polls in a loop of its own",
         };
