@@ -4,8 +4,12 @@
 
 use super::bands::{NAP, PATIENCE};
 
-/// This many sleeps in a row that wake far too late show a tick. With fewer, a busy core passes for one.
-const IN_A_ROW: u8 = 3;
+/// Each sleep that wakes far too late counts for a tick, and each other one against. This much shows a tick.
+const SHOWN: i8 = 3;
+
+/// The count's range. On a busy host a fifth of the sleeps wake that late, often several in a row, so a timer
+/// that has been fine takes more convincing.
+const EVIDENCE: (i8, i8) = (-8, 2 * SHOWN);
 
 /// Twice the coarsest tick in use. A sleep that wakes later shows only that the process was stopped.
 const STOPPED: f64 = 32e3;
@@ -13,10 +17,11 @@ const STOPPED: f64 = 32e3;
 #[derive(Default)]
 pub(super) struct Tick {
     reported: f64,
-    /// The latest that any of the late sleeps woke, and how many came in a row.
+    /// The latest that any of the late sleeps woke, and the count.
     latest: f64,
-    late_sleeps: u8,
+    evidence: i8,
     lapses: f64,
+    has_lapsed: bool,
 }
 
 impl Tick {
@@ -26,15 +31,15 @@ impl Tick {
 
     /// Zero if the timer is fine.
     pub fn length(&self) -> f64 {
-        let found = if self.late_sleeps >= IN_A_ROW { 1.25 * self.latest } else { 0.0 };
+        let found =
+            if self.evidence >= SHOWN && !self.has_lapsed { 1.25 * self.latest } else { 0.0 };
         self.reported.max(found)
     }
 
-    /// Leaves it to the next sleep to confirm a tick that was found long ago.
+    /// Leaves it to the next sleep to confirm a tick that was found. A wait that spins because of one would
+    /// never learn better.
     pub fn age(&mut self, paid: f64) {
-        if paid >= self.lapses {
-            self.late_sleeps = self.late_sleeps.min(IN_A_ROW - 1);
-        }
+        self.has_lapsed |= paid >= self.lapses;
     }
 
     /// Weighs a sleep that woke `late` where up to `usual` is normal. Returns whether it tells of
@@ -42,11 +47,12 @@ impl Tick {
     pub fn observe(&mut self, late: f64, usual: f64, paid: f64) -> bool {
         let (was_fine, is_excessive) = (self.length() == 0.0, late > NAP + 3.0 * usual);
         if is_excessive && late < STOPPED {
-            self.latest = if self.late_sleeps == 0 { late } else { self.latest.max(late) };
-            self.late_sleeps = (self.late_sleeps + 1).min(2 * IN_A_ROW);
+            self.latest = if self.evidence <= 0 { late } else { self.latest.max(late) };
+            self.evidence = (self.evidence + 1).min(EVIDENCE.1);
             self.lapses = paid + PATIENCE * self.latest;
+            self.has_lapsed = false;
         } else if !is_excessive {
-            self.late_sleeps = if was_fine { 0 } else { self.late_sleeps.saturating_sub(1) };
+            self.evidence = (self.evidence - 1).max(EVIDENCE.0);
         }
         was_fine && !is_excessive
     }
@@ -64,7 +70,10 @@ mod tests {
 
     #[test]
     fn neither_hiccups_nor_being_stopped_pass_for_a_tick() {
-        assert_eq!(after(&[9e3, 9e3, 5.0].repeat(10)).length(), 0.0);
+        assert_eq!(
+            after(&[5.0, 5.0, 5.0, 5.0, 5.0, 5.0, 9e2, 9e2, 9e2, 9e2].repeat(10)).length(),
+            0.0
+        );
         assert_eq!(after(&[90e3; 10]).length(), 0.0);
     }
 

@@ -89,6 +89,36 @@ fn a_loop_of_timeouts_stops_spinning_once_the_timer_is_fine_again() {
     assert!(sim.cpu_time() < sim.now() / 10, "{:?} of {:?}", sim.cpu_time(), sim.now());
 }
 
+/// A guest on a busy host, where every so often three sleeps in a row wake most of a millisecond late.
+struct Held<C>(C, u32);
+
+impl<C: Clock> Clock for Held<C> {
+    fn now(&self) -> Duration {
+        self.0.now()
+    }
+
+    fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
+        self.1 += 1;
+        self.0.sleep(length + u32::from(self.1 % 50 > 46) * 800 * US, canceller);
+    }
+
+    fn spin(&mut self, remaining: Duration) {
+        self.0.spin(remaining);
+    }
+}
+
+#[test]
+fn runs_of_late_wake_ups_do_not_pass_for_a_tick_and_set_off_spinning() {
+    let sim = Sim::new(1);
+    let (stream, mut waiter) =
+        (sim.stream(), Waiter::builder().clock(Held(sim.clock(), 0)).build().unwrap());
+    for _ in 0..1000 {
+        stream.launch(5 * MS);
+        waiter.wait(from_fn(|| stream.query().unwrap())).unwrap();
+    }
+    assert!(sim.cpu_time() < sim.now() / 8, "{:?} of {:?}", sim.cpu_time(), sim.now());
+}
+
 #[test]
 fn when_the_host_changes_halfway_it_comes_to_do_about_as_well_as_if_it_had_begun_there() {
     let hosts = [Host::cloud(), Host::cloud().noisy()];
