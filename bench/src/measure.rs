@@ -16,8 +16,7 @@ use crate::strategy::Strategy;
 /// The host's state drifts over seconds, so the strategies take turns this many times.
 pub const ROUNDS: usize = 5;
 
-/// Warm-up ends at whichever of these comes first.
-const WARM_UP_WAITS: usize = 100;
+/// Warm-up ends after this long, or after the plan's number of waits if that comes first.
 const WARM_UP_MICROS: f64 = 300e3;
 
 /// A run with a longer time limit warms up for this share of it, so that long kernels can settle.
@@ -149,7 +148,7 @@ fn stretches<'a>(all: &'a [Row], plan: &Plan) -> Vec<(&'a [Row], f64)> {
     }
     let most =
         WARM_UP_MICROS.max(plan.time_limit.map_or(0.0, |limit| WARM_UP_SHARE * micros(limit)));
-    let warm_up = within(&all[..all.len().min(WARM_UP_WAITS)], most, |row| row.micros);
+    let warm_up = within(&all[..all.len().min(plan.warm_up_waits)], most, |row| row.micros);
     // A workload that the warm-up uses up is played again.
     let rest = if warm_up.len() < all.len() { &all[warm_up.len()..] } else { all };
     // The allowance for latency lets all but the worst strategies get through the same rows.

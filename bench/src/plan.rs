@@ -13,6 +13,8 @@ pub struct Plan {
     pub target_latency: Option<Duration>,
     /// A cap on each strategy's measured time.
     pub time_limit: Option<Duration>,
+    /// The most waits that the warm-up takes.
+    pub warm_up_waits: usize,
     /// Whether to launch the kernels. Without them, every wait finds the stream idle.
     pub launches: bool,
     /// The number of launches in flight, under the strategies that [can](Strategy::can_go_deep).
@@ -28,6 +30,7 @@ impl Plan {
             strategies,
             target_latency: None,
             time_limit: None,
+            warm_up_waits: 100,
             launches: true,
             depth: 1,
             streams: 1,

@@ -37,9 +37,11 @@ pub enum Strategy {
     GpunapThreads,
     /// A set even for one stream, where [`Gpunap`](Self::Gpunap) is a waiter.
     GpunapSet,
+    /// A waiter that is not told the trace's sizes.
+    GpunapUnsized,
 }
 
-const NAMES: [(&str, Strategy); 12] = [
+const NAMES: [(&str, Strategy); 13] = [
     ("spin", Strategy::Spin),
     ("block", Strategy::Block),
     ("poll100", Strategy::Poll100),
@@ -52,6 +54,7 @@ const NAMES: [(&str, Strategy); 12] = [
     ("spin-deep", Strategy::SpinDeep),
     ("gpunap-threads", Strategy::GpunapThreads),
     ("gpunap-set", Strategy::GpunapSet),
+    ("gpunap-unsized", Strategy::GpunapUnsized),
 ];
 
 impl Strategy {

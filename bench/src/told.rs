@@ -3,9 +3,12 @@
 use gpunap::{Error, Set, Slot, WaitOptions, Waitable};
 use gpunap_trace::Row;
 
+pub(crate) fn key(row: Row) -> WaitOptions<'static> {
+    WaitOptions::new().key(u64::from(row.key))
+}
+
 pub(crate) fn options(row: Row) -> WaitOptions<'static> {
-    let keyed = WaitOptions::new().key(u64::from(row.key));
-    row.work_size.into_iter().fold(keyed, WaitOptions::work_size)
+    row.work_size.into_iter().fold(key(row), WaitOptions::work_size)
 }
 
 pub(crate) fn launched<'a, T>(
@@ -25,7 +28,7 @@ pub(crate) fn insert<'a, T>(
 ) {
     let key = (stream as u64) << 32 | u64::from(row.key);
     match row.work_size {
-        Some(size) => set.insert_sized(work, owner, Some(key.into()), size),
+        Some(size) => set.insert_sized_as(work, owner, key, size),
         None => set.insert_as(work, owner, key),
     }
 }

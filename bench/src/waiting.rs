@@ -22,6 +22,7 @@ pub(crate) enum Waiting {
     SilentArmy(PerKey<SilentArmy>),
     Oracle(Box<Oracle>),
     Gpunap(Box<Waiter>),
+    Unsized(Box<Waiter>),
     Set(Box<Set<'static, ()>>),
 }
 
@@ -43,6 +44,7 @@ impl Waiting {
             Strategy::Gpunap | Strategy::GpunapAt(_) | Strategy::GpunapThreads => {
                 Ok(Self::Gpunap(Box::new(strategy.waiter(target, rig)?)))
             }
+            Strategy::GpunapUnsized => Ok(Self::Unsized(Box::new(strategy.waiter(target, rig)?))),
             Strategy::GpunapSet => Ok(Self::Set(Box::new(Set::new(strategy.waiter(target, rig)?)))),
         }
     }
@@ -58,6 +60,7 @@ impl Waiting {
             Self::SilentArmy(rule) => rule.wait(row.key, rig),
             Self::Oracle(oracle) => oracle.wait(row.run_time(), rig),
             Self::Gpunap(waiter) => rig.wait(waiter, told::options(row)),
+            Self::Unsized(waiter) => rig.wait(waiter, told::key(row)),
             Self::Set(set) => {
                 told::insert(set, (0, rig.work()), (), row);
                 set.wait_any()?.map_or(Ok(()), |finished| finished.result)
@@ -68,7 +71,7 @@ impl Waiting {
     pub fn waiter(&self) -> Option<&Waiter> {
         match self {
             Self::Oracle(oracle) => Some(oracle.waiter()),
-            Self::Gpunap(waiter) => Some(waiter),
+            Self::Gpunap(waiter) | Self::Unsized(waiter) => Some(waiter),
             Self::Set(set) => Some(set.waiter()),
             _ => None,
         }

@@ -51,8 +51,8 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "auto")]
     device: DeviceChoice,
     /// spin, block, poll100, cudaminer, john, reactor, silentarmy, oracle, gpunap, or gpunap with a
-    /// target of its own as in gpunap@50us. Also gpunap-set, spin-deep for --depth, and gpunap-threads
-    /// for --streams. spin always runs [default: spin, block and gpunap; all that apply
+    /// target of its own as in gpunap@50us. Also gpunap-set, gpunap-unsized, spin-deep for --depth, and
+    /// gpunap-threads for --streams. spin always runs [default: spin, block and gpunap; all that apply
     /// with --all, --json, --plot, --depth or --streams]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     strategy: Vec<Strategy>,

@@ -27,6 +27,7 @@ fn style(strategy: Strategy) -> (&'static str, RGBColor) {
         Strategy::SpinDeep => ("D", RGBColor(90, 90, 90)),
         Strategy::GpunapThreads => ("T", RGBColor(190, 140, 0)),
         Strategy::GpunapSet => ("M", RGBColor(150, 60, 0)),
+        Strategy::GpunapUnsized => ("U", RGBColor(200, 60, 90)),
         Strategy::Block => ("B", RGBColor(0, 114, 178)),
         Strategy::Poll100 => ("P", RGBColor(0, 138, 100)),
         Strategy::CudaMiner => ("C", RGBColor(170, 68, 153)),

@@ -138,15 +138,20 @@ impl<'a, T> Set<'a, T> {
         self.add(work, owner, WaitOptions::new().key(key));
     }
 
-    /// Like [`insert`](Self::insert), with a [size](WaitOptions::work_size) and any key.
-    pub fn insert_sized(
+    /// Like [`insert`](Self::insert), with a [size](WaitOptions::work_size).
+    pub fn insert_sized(&mut self, work: impl Waitable + Send + 'a, owner: T, work_size: u64) {
+        self.add(work, owner, WaitOptions::new().work_size(work_size));
+    }
+
+    /// Like [`insert`](Self::insert), with a key and a [size](WaitOptions::work_size).
+    pub fn insert_sized_as<'k>(
         &mut self,
         work: impl Waitable + Send + 'a,
         owner: T,
-        key: Option<Key<'_>>,
+        key: impl Into<Key<'k>>,
         work_size: u64,
     ) {
-        self.add(work, owner, WaitOptions { key, ..WaitOptions::new().work_size(work_size) });
+        self.add(work, owner, WaitOptions::new().key(key).work_size(work_size));
     }
 
     /// Waits for a member to end, and removes it. Returns `None` if the set is empty.

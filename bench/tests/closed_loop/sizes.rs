@@ -1,7 +1,7 @@
 //! Predicting from the size of the work.
 
 use gpunap::WaitOptions;
-use gpunap_bench::Strategy::{Gpunap, GpunapSet, Oracle};
+use gpunap_bench::Strategy::{Gpunap, GpunapSet, GpunapUnsized, Oracle};
 use gpunap_bench::{Plan, shapes};
 use gpunap_sim::{Host, Sim, Workload};
 
@@ -14,7 +14,8 @@ fn without_sizes(work: &Workload) -> Workload {
 #[test]
 fn sizes_that_tell_bring_the_cost_near_the_oracles() {
     for work in shapes::following_size(1) {
-        let [own, oracle] = bench(&Host::cloud(), &work, [Gpunap, Oracle]);
+        let soon = |plan: &mut Plan| plan.warm_up_waits = 50;
+        let [own, oracle] = bench_with(&Host::cloud(), &work, [Gpunap, Oracle], soon);
         assert!(own.cost_us <= 1.75 * oracle.cost_us, "{own:?} {oracle:?}");
     }
 }
@@ -27,6 +28,14 @@ fn sizes_that_mislead_cost_next_to_nothing() {
             [&work, &without_sizes(&work)].map(|it| bench(&Host::cloud(), it, [Gpunap]));
         assert!(own.cost_us <= 1.05 * blind.cost_us, "{own:?} {blind:?}");
     }
+}
+
+#[test]
+fn the_unsized_strategy_replays_a_trace_as_if_it_had_no_sizes() {
+    let work = shapes::sized("linear", 1, |_, size, _| size);
+    let [blind] = bench(&Host::cloud(), &work, [GpunapUnsized]);
+    let [plain] = bench(&Host::cloud(), &without_sizes(&work), [Gpunap]);
+    assert_eq!(blind.cost_us, plain.cost_us);
 }
 
 #[test]

@@ -123,17 +123,11 @@ impl Waits {
 
 impl State {
     fn insert(&mut self, handle: RawHandle, work: &Work) {
-        match work.key {
-            key if work.has_size => {
-                self.set.insert_sized(
-                    handle,
-                    work.token,
-                    (key != 0).then(|| key.into()),
-                    work.size,
-                );
-            }
-            0 => self.set.insert(handle, work.token),
-            key => self.set.insert_as(handle, work.token, key),
+        match (work.key, work.has_size) {
+            (0, false) => self.set.insert(handle, work.token),
+            (0, true) => self.set.insert_sized(handle, work.token, work.size),
+            (key, false) => self.set.insert_as(handle, work.token, key),
+            (key, true) => self.set.insert_sized_as(handle, work.token, key, work.size),
         }
     }
 
