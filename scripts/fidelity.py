@@ -3,9 +3,11 @@
 
 Usage: fidelity.py GPUNAP RESULTS
 
-RESULTS is a folder that measure.sh has filled. No GPU is needed.
+It takes about 75 s on the GPU. What it measures is kept in the folder RESULTS and used again, so
+a changed simulator can be compared without one.
 """
 
+import csv
 import json
 import subprocess
 import sys
@@ -14,9 +16,31 @@ from statistics import geometric_mean
 
 STRATEGIES = ["gpunap", "block", "poll100"]
 TOLERANCE = 0.15
+# Both devices replay the same start of each trace, of this many microseconds.
+LENGTH = 1.5e6
 
 
-def costs(text: str) -> dict[tuple[str, str], float]:
+def copy_start(trace: Path, folder: Path) -> Path:
+    copy, time = folder / trace.name, 0.0
+    with trace.open(newline="") as source, copy.open("w", newline="") as sink:
+        rows = csv.DictReader(source)
+        writer = csv.DictWriter(sink, rows.fieldnames or [])
+        writer.writeheader()
+        for row in rows:
+            writer.writerow(row)
+            time += float(row["duration_us"])
+            if time > LENGTH:
+                break
+    return copy
+
+
+def kept(file: Path, command: list[str]) -> Path:
+    if not file.exists():
+        file.write_bytes(subprocess.check_output(command))
+    return file
+
+
+def costs(text: bytes) -> dict[tuple[str, str], float]:
     rows = json.loads(text)["rows"]
     return {(row["workload"], row["strategy"]): row["cost_us"] for row in rows}
 
@@ -24,12 +48,14 @@ def costs(text: str) -> dict[tuple[str, str], float]:
 def main() -> None:
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    results = Path(sys.argv[2])
-    traces = sorted((Path(__file__).parents[1] / "traces").glob("*.csv"))
-    options = ["--host", str(results / "host.json"), "--strategy", ",".join(STRATEGIES)]
-    command = [sys.argv[1], "bench", "--json", *options, *map(str, traces)]
-    simulated = costs(subprocess.check_output(command, text=True))
-    real = costs((results / "traces.json").read_text())
+    gpunap, results = sys.argv[1], Path(sys.argv[2])
+    results.mkdir(parents=True, exist_ok=True)
+    whole = sorted((Path(__file__).parents[1] / "traces").glob("*.csv"))
+    traces = [copy_start(trace, results) for trace in whole]
+    bench = [gpunap, "bench", "--json", "--strategy", ",".join(STRATEGIES), *map(str, traces)]
+    host = kept(results / "host.json", [gpunap, "calibrate"])
+    real = costs(kept(results / "gpu.json", [*bench, "--device", "cuda"]).read_bytes())
+    simulated = costs(subprocess.check_output([*bench, "--host", str(host)]))
     for name in STRATEGIES:
         cells = [(trace.stem, name) for trace in traces]
         ratios = [simulated[cell] / real[cell] for cell in cells]

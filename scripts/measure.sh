@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Takes the GPU figures of docs/comparison.md, in about six minutes.
 # Usage: scripts/measure.sh PROGRAMS RESULTS
-# PROGRAMS is a folder with release builds of gpunap, miner and anneal, and of gpunap-bench's two
-# benchmarks as backlog-bench and tasks-bench.
+# PROGRAMS is a folder with release builds of gpunap, miner and anneal, and of gpunap-bench's
+# benchmarks as backlog-bench, sizes-bench and tasks-bench.
 set -euo pipefail
 programs=$1 results=$2
 traces=$(dirname "$0")/../traces
@@ -17,7 +17,8 @@ mkdir -p "$results"
 "${bench[@]}" "$scratch/50ms.csv" --strategy block,gpunap --seconds 10 >"$results/settled.json"
 "${bench[@]}" "$traces"/*.csv --strategy block,poll100,cudaminer,john,reactor,silentarmy,oracle,gpunap \
   --seconds 0.6 --plot "$results/traces.svg" >"$results/traces.json"
-"$programs/gpunap" calibrate >"$results/host.json"
+"${bench[@]}" "$traces"/sized/*.csv --strategy block,oracle,gpunap-unsized,gpunap --seconds 1.5 >"$results/sized.json"
+"$programs/sizes-bench" >"$results/sizes.txt"
 
 for trace in three-phase resnet-mixed-batch; do
   cut -d, -f2 "$traces/$trace.csv" >"$scratch/$trace.csv"

@@ -185,8 +185,8 @@ pub fn measure<R: Rig>(
     let mut order: Vec<usize> = (0..count).collect();
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(workload.rows().len() as u64);
     for (stretch, &(rows, limit)) in stretches.iter().enumerate() {
-        // What ran before matters. In a guest, long sleeps were a third as dear for at least 70 ms
-        // after a stretch of short ones.
+        // What ran before matters. In a guest, sleeps and blocks are cheaper for 100 ms or more after a
+        // stretch of spinning or naps.
         order.shuffle(&mut rng);
         for (turn, &index) in order.iter().enumerate() {
             let entrant = &mut entrants[index];

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::costs::{Block, Cold, Costs, Sleep, Table};
 use crate::units::micros;
 
 /// What sleeping, blocking and driver calls cost on a machine.
@@ -27,6 +28,9 @@ pub struct Host {
     pub(crate) blocks: Table<Block>,
     /// What the next calls take extra, by how long the core was given up before them.
     pub(crate) cold: Table<Cold>,
+    /// Those three tables again for a core that has lately been busy, if they differ.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) busy: Option<Costs>,
     /// The share of a cold launch's extra time that remains after a warm-up.
     pub(crate) cold_after_warm_up: f64,
     pub(crate) launch: f64,
@@ -34,6 +38,14 @@ pub struct Host {
     pub(crate) device_overhead: f64,
     pub(crate) query_busy: f64,
     pub(crate) query_done: f64,
+    /// What gpunap's own code takes to begin a wait, to decide again after a sleep, and to return. Real code
+    /// takes no virtual time.
+    #[serde(default = "planning")]
+    pub(crate) planning: f64,
+    #[serde(default = "deciding")]
+    pub(crate) deciding: f64,
+    #[serde(default)]
+    pub(crate) returning: f64,
     /// Whether launched work starts only when it is first queried or waited for.
     pub(crate) batches_launches: bool,
     /// Whether other threads keep waking on the same core.
@@ -41,69 +53,12 @@ pub struct Host {
     pub(crate) crowded: bool,
 }
 
-/// What a sleep costs.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Sleep {
-    /// Lateness at the quantiles in [`SLEEP_QUANTILES`].
-    pub late: [f64; 4],
-    /// The CPU time of going to sleep and waking.
-    pub cpu: f64,
+fn planning() -> f64 {
+    3.0
 }
 
-/// The quantiles at which a sleep's lateness is given.
-pub const SLEEP_QUANTILES: [f64; 4] = [0.1, 0.5, 0.9, 0.99];
-
-/// What an iteration with a blocking wait costs.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Block {
-    /// What it takes beyond a spinning one.
-    pub late: f64,
-    /// Its whole CPU time.
-    pub cpu: f64,
-}
-
-/// What calls take extra on a cold core.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Cold {
-    /// The next launch.
-    pub launch: f64,
-    /// The next query.
-    pub query: f64,
-}
-
-/// Rows in order of length. Between rows it is linear in the logarithm, and outside them flat.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub(crate) struct Table<T>(pub Vec<(f64, T)>);
-
-impl<T> Table<T> {
-    /// One figure at one length. It is never negative.
-    pub fn at(&self, length: f64, figure: impl Fn(&T) -> f64) -> f64 {
-        let next = self.0.partition_point(|row| row.0 <= length);
-        let value = match (next.checked_sub(1).map(|row| &self.0[row]), self.0.get(next)) {
-            (Some((from, low)), Some((to, high))) => {
-                let share = (length / from).ln() / (to / from).ln();
-                figure(low) + (figure(high) - figure(low)) * share
-            }
-            (Some((_, only)), None) | (None, Some((_, only))) => figure(only),
-            (None, None) => 0.0,
-        };
-        value.max(0.0)
-    }
-}
-
-impl Sleep {
-    /// The lateness at any quantile.
-    pub(crate) fn late_at(&self, quantile: f64) -> f64 {
-        let mut from = (0.0, 0.8 * self.late[0]);
-        for to in SLEEP_QUANTILES.into_iter().zip(self.late).chain([(1.0, 1.5 * self.late[3])]) {
-            if quantile <= to.0 {
-                return from.1 + (to.1 - from.1) * (quantile - from.0) / (to.0 - from.0);
-            }
-            from = to;
-        }
-        from.1
-    }
+fn deciding() -> f64 {
+    2.0
 }
 
 impl Default for Host {
@@ -145,11 +100,31 @@ impl Host {
                 (3e3, cold(30.0, 14.0)),
                 (10e3, cold(47.0, 22.0)),
             ]),
+            busy: Some(Costs {
+                sleeps: Table(vec![
+                    (5.0, sleep([5.0, 6.0, 10.0, 15.0], 6.5)),
+                    (50.0, sleep([10.0, 11.0, 14.0, 35.0], 6.5)),
+                    (1e3, sleep([11.0, 13.0, 17.0, 55.0], 7.0)),
+                    (10e3, sleep([13.0, 16.0, 24.0, 90.0], 8.5)),
+                ]),
+                blocks: Table(vec![
+                    (20.0, block(43.0, 41.0)),
+                    (100.0, block(48.0, 46.0)),
+                    (300.0, block(125.0, 83.0)),
+                    (1e3, block(190.0, 145.0)),
+                    (10e3, block(380.0, 300.0)),
+                    (50e3, block(420.0, 380.0)),
+                ]),
+                cold: Table(vec![(200.0, cold(0.0, 0.0)), (10e3, cold(1.5, 0.6))]),
+            }),
             cold_after_warm_up: 0.2,
             launch: 4.5,
             device_overhead: 4.0,
-            query_busy: 0.15,
+            query_busy: 0.5,
             query_done: 1.5,
+            planning: planning(),
+            deciding: deciding(),
+            returning: 0.8,
             batches_launches: false,
             crowded: false,
         }
@@ -178,6 +153,11 @@ impl Host {
             sleeps: Table(vec![(1000.0, sleep(5.0, 3.0)), (1000.001, sleep(40.0, 8.0))]),
             blocks: Table(vec![(1.0, Block { late: 35.0, cpu: 15.0 + cloud.launch })]),
             cold: Table(Vec::new()),
+            busy: None,
+            query_busy: 0.15,
+            planning: 2.0,
+            deciding: 0.3,
+            returning: 0.3,
             ..cloud
         }
     }
@@ -195,8 +175,9 @@ impl Host {
     }
 
     /// An assumed noisy form of this host: sleeps and blocking cost twice the CPU, sleeps wake three
-    /// times as late and blocking twice, and the core goes cold three times as soon.
+    /// times as late and blocking twice, and the core goes cold three times as soon, however busy it has been.
     pub fn noisy(mut self) -> Self {
+        self.busy = None;
         self.name = format!("{}, made noisy (assumed)", self.name);
         for sleep in self.sleeps.0.iter_mut().map(|row| &mut row.1).chain([&mut self.nap]) {
             *sleep = Sleep { late: sleep.late.map(|late| 3.0 * late), cpu: 2.0 * sleep.cpu };
@@ -208,6 +189,18 @@ impl Host {
             *length /= 3.0;
         }
         self
+    }
+
+    pub(crate) fn sleeps(&self, is_busy: bool) -> &Table<Sleep> {
+        self.busy.as_ref().filter(|_| is_busy).map_or(&self.sleeps, |busy| &busy.sleeps)
+    }
+
+    pub(crate) fn blocks(&self, is_busy: bool) -> &Table<Block> {
+        self.busy.as_ref().filter(|_| is_busy).map_or(&self.blocks, |busy| &busy.blocks)
+    }
+
+    pub(crate) fn cold(&self, is_busy: bool) -> &Table<Cold> {
+        self.busy.as_ref().filter(|_| is_busy).map_or(&self.cold, |busy| &busy.cold)
     }
 
     /// What the host is, and whether its figures are measured or assumed.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use gpunap::Error;
 
-pub use crate::host::{Block, Cold, SLEEP_QUANTILES, Sleep};
-use crate::host::{Host, Table};
+pub use crate::costs::{Block, Cold, Costs, SLEEP_QUANTILES, Sleep, Table};
+use crate::host::Host;
 use crate::sim::Sim;
 use crate::stream::{Event, Stream};
 pub use crate::units::{duration, micros};
@@ -13,13 +13,16 @@ pub use crate::units::{duration, micros};
 /// What calibration finds. Each field is the [`Host`]'s of that name, in microseconds.
 pub struct Measured {
     pub nap: Sleep,
-    pub sleeps: Vec<(f64, Sleep)>,
-    pub blocks: Vec<(f64, Block)>,
-    pub cold: Vec<(f64, Cold)>,
-    pub cold_after_warm_up: f64,
+    /// The host's own three tables.
+    pub idle: Costs,
+    pub busy: Costs,
     pub launch: f64,
     pub device_overhead: f64,
+    pub query_busy: f64,
     pub query_done: f64,
+    pub planning: f64,
+    pub deciding: f64,
+    pub returning: f64,
 }
 
 impl Measured {
@@ -28,13 +31,17 @@ impl Measured {
         Host {
             name,
             nap: self.nap,
-            sleeps: Table(self.sleeps),
-            blocks: Table(self.blocks),
-            cold: Table(self.cold),
-            cold_after_warm_up: self.cold_after_warm_up,
+            sleeps: self.idle.sleeps,
+            blocks: self.idle.blocks,
+            cold: self.idle.cold,
+            busy: Some(self.busy),
             launch: self.launch,
             device_overhead: self.device_overhead,
+            query_busy: self.query_busy,
             query_done: self.query_done,
+            planning: self.planning,
+            deciding: self.deciding,
+            returning: self.returning,
             ..Host::cloud()
         }
     }

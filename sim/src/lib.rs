@@ -18,11 +18,13 @@
 //! ```
 
 mod alarms;
+mod costs;
 mod crowd;
 mod handle;
 mod host;
 #[doc(hidden)]
 pub mod internals;
+mod load;
 mod queue;
 mod sim;
 mod stream;

@@ -92,7 +92,7 @@ struct SimClock(Sim);
 
 impl Clock for SimClock {
     fn now(&self) -> Duration {
-        self.0.now()
+        duration(self.0.world().read_clock())
     }
 
     fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {

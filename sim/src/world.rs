@@ -7,8 +7,10 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::alarms::Alarms;
+use crate::costs::{Block, Cold, Sleep};
 use crate::crowd::Crowd;
-use crate::host::{Cold, Host, Sleep};
+use crate::host::Host;
+use crate::load::Load;
 use crate::queue::{Fate, Queue};
 
 /// What recording two timed events costs the host, and what they add to the work.
@@ -18,9 +20,8 @@ const TIMER_DELAY: f64 = 1.5;
 /// The device's own time for the end is this much earlier than a query first sees it.
 const TIMER_LAG: f64 = 5.0;
 
-/// What planning a wait takes on a warm core, and what it takes extra as a share of the driver's
-/// cold calls. Both were fitted to timelines from an H100's host.
-const PLANNING: f64 = 2.0;
+/// What gpunap's own code takes extra on a cold core, as a share of the driver's cold calls. It was fitted to
+/// timelines from an H100's host.
 const COLD_PLANNING: f64 = 0.5;
 
 /// On an H100's host, a sleep that woke twice as late as usual was followed by calls that were about
@@ -65,13 +66,17 @@ pub(crate) struct World {
     /// How long the hypervisor polls now. Like KVM's, it doubles after each short sleep that it
     /// missed, and halves after each long one.
     poll_window: f64,
+    load: Load,
     /// The time off the host's core since the last launch or warm-up, in which its caches cool.
     cooling: f64,
     /// What the next launch and the next query take extra.
     cold_launch: f64,
     cold_query: f64,
-    /// What gpunap's own code will take to plan the next wait. Real code takes no virtual time.
+    /// What gpunap's own code will take after its next miss, if a launch or a sleep came last.
     planning: f64,
+    deciding: f64,
+    /// What the next wait's planning takes extra.
+    cold_planning: f64,
     /// The end of the work that the last query missed, if that was the last thing to happen.
     spinning_for: Option<f64>,
 }
@@ -92,10 +97,13 @@ impl World {
             rng: Xoshiro256PlusPlus::seed_from_u64(seed),
             crowd: Crowd::new(seed),
             alarms: Alarms::default(),
+            load: Load::default(),
             cooling: 0.0,
             cold_launch: 0.0,
             cold_query: 0.0,
             planning: 0.0,
+            deciding: 0.0,
+            cold_planning: 0.0,
             spinning_for: None,
         }
     }
@@ -144,12 +152,13 @@ impl World {
 
     pub fn sleep(&mut self, length: f64, canceller: Option<&Canceller>) {
         let length = if canceller.is_some() { length.min(self.until_cancel()) } else { length };
-        let Host { timer_tick: tick, ref sleeps, nap, .. } = self.host;
+        let Host { timer_tick: tick, nap, .. } = self.host;
         let ticks = ((self.now + length) / tick).ceil();
         let length = if tick > 0.0 { ticks * tick - self.now } else { length };
         let cost = if length <= self.poll_window {
             nap
         } else {
+            let sleeps = self.host.sleeps(self.is_busy(length));
             let late = std::array::from_fn(|index| sleeps.at(length, |sleep| sleep.late[index]));
             Sleep { late, cpu: sleeps.at(length, |sleep| sleep.cpu) }
         };
@@ -167,17 +176,34 @@ impl World {
         self.thread_cpu += cost.cpu;
         let sluggishness = (late / cost.late_at(0.5).max(MIN_QUERY)).min(MAX_SLUGGISHNESS);
         self.idle(length, if length <= self.poll_window { 0.0 } else { late }, sluggishness);
+        self.deciding = self.host.deciding + COLD_PLANNING * self.cold_query;
         self.wake_after(length + late.max(MIN_QUERY));
+    }
+
+    fn is_busy(&self, absence: f64) -> bool {
+        self.load.is_busy(self.now + self.poll_window, (absence - self.poll_window).max(0.0))
+    }
+
+    fn block_cost(&self, length: f64) -> Block {
+        let blocks = self.host.blocks(self.is_busy(length));
+        Block { late: blocks.at(length, |it| it.late), cpu: blocks.at(length, |it| it.cpu) }
     }
 
     /// What leaving the CPU does to the host. The hypervisor counts a slow wake-up as idle too.
     fn idle(&mut self, length: f64, waking: f64, sluggishness: f64) {
+        let table = self.host.cold(self.is_busy(length));
+        if length > self.poll_window {
+            // The hypervisor keeps the core for as long as it polls.
+            self.load = self.load.after(self.now + self.poll_window, length - self.poll_window);
+        }
         if length + waking > self.host.poll_window {
-            let cold = |time: f64, figure: fn(&Cold) -> f64| self.host.cold.at(time, figure);
+            let cold = |time: f64, figure: fn(&Cold) -> f64| table.at(time, figure);
             let launch = |time: f64| cold(time, |cold| cold.launch);
             let cooled = (launch(self.cooling + length) - launch(self.cooling)).max(0.0);
             self.cold_launch += sluggishness * cooled;
             self.cold_query = self.cold_query.max(sluggishness * cold(length, |cold| cold.query));
+            let both = cold(length, |cold| cold.launch + cold.query);
+            self.cold_planning = self.cold_planning.max(COLD_PLANNING * both);
             self.cooling += length;
             self.poll_window /= 2.0;
         } else if length > self.poll_window {
@@ -196,9 +222,8 @@ impl World {
     pub fn launch(&mut self, queue: usize, run_time: f64) {
         let cold = std::mem::take(&mut self.cold_launch);
         self.work(self.host.launch + cold);
-        self.planning = PLANNING
-            + COLD_PLANNING
-                * self.host.cold.at(self.longest_sleep, |cold| cold.launch + cold.query);
+        self.planning = self.host.planning + std::mem::take(&mut self.cold_planning);
+        self.deciding = 0.0;
         (self.longest_sleep, self.cooling) = (0.0, 0.0);
         let run_time = run_time + self.host.device_overhead * self.rng.random_range(0.85..1.15);
         self.queues[queue].launch(run_time);
@@ -255,14 +280,27 @@ impl World {
         self.result(target).map(|()| true)
     }
 
-    /// A query by gpunap, whose first miss after a launch is followed by its planning.
+    /// A query by gpunap, whose first miss after a launch is followed by its planning, and whose hit after that by
+    /// its return.
     pub fn poll(&mut self, target: Target) -> Result<bool, Error> {
         let done = self.query(target)?;
-        if !done && self.planning > 0.0 {
+        if self.planning > 0.0 && !done {
             let planning = std::mem::take(&mut self.planning);
             self.work(planning);
+        } else if self.planning == 0.0 && done {
+            self.work(self.host.returning);
         }
         Ok(done)
+    }
+
+    /// gpunap's reading of the clock. After a sleep, it times the poll that missed and then decides again.
+    pub fn read_clock(&mut self) -> f64 {
+        let now = self.now;
+        if self.spinning_for.is_some() && self.deciding > 0.0 {
+            let deciding = std::mem::take(&mut self.deciding);
+            self.work(deciding);
+        }
+        now
     }
 
     pub fn synchronize(&mut self, target: Target) -> Result<(), Error> {
@@ -279,9 +317,10 @@ impl World {
         if length <= 0.0 {
             return self.query(target).map(drop);
         }
+        let cost = self.block_cost(length);
         self.wake_by_driver(length);
-        let late = self.host.blocks.at(length, |block| block.late) - self.cold_launch;
-        self.driver_cpu += self.host.blocks.at(length, |block| block.cpu) / 2.0;
+        let late = cost.late - self.cold_launch;
+        self.driver_cpu += cost.cpu / 2.0;
         let late = late.max(0.0) * self.rng.random_range(0.75..1.25);
         self.wake_after(length + late + self.host.query_done);
         self.result(target)
@@ -291,9 +330,9 @@ impl World {
     /// share.
     fn wake_by_driver(&mut self, length: f64) {
         if length > 0.0 {
+            let half = self.block_cost(length).cpu / 2.0;
             self.idle(length, 0.0, 1.0);
             self.cold_query = 0.0;
-            let half = self.host.blocks.at(length, |block| block.cpu) / 2.0;
             self.thread_cpu += (half - self.host.launch - self.cold_launch).max(0.0);
         }
     }
@@ -308,10 +347,10 @@ impl World {
         if matches!(self.queues[target.queue].outcome(target.launches).1, Fate::Hung) {
             return self.alarms.hold(target, waker);
         }
-        let (host, length) = (&self.host, (end - self.now).max(0.0));
-        let late = ALARM_LATENESS * host.blocks.at(length, |block| block.late)
-            - host.cold.at(length, |cold| cold.launch);
-        self.driver_cpu += ALARM_DRIVER_CPU * host.blocks.at(length, |block| block.cpu) - ALARM_CPU;
+        let length = (end - self.now).max(0.0);
+        let (block, cold) = (self.block_cost(length), self.host.cold(self.is_busy(length)));
+        let late = ALARM_LATENESS * block.late - cold.at(length, |cold| cold.launch);
+        self.driver_cpu += ALARM_DRIVER_CPU * block.cpu - ALARM_CPU;
         self.alarms
             .set(self.now + length + late.max(0.0) * self.rng.random_range(0.75..1.25), waker);
     }

@@ -5,6 +5,8 @@
 //! been late itself. No sleep that only a timer can end is longer than the balance. No forecast comes
 //! into this, so a wrong one cannot break it.
 
+use super::price::DEFAULT;
+
 /// The promise's 5 ms, less a margin for wake-ups that are later than usual.
 const OPENING: f64 = 4.2e3;
 
@@ -33,9 +35,11 @@ impl Account {
     }
 
     /// The factor by which to raise the price of latency. A hit on waking is charged the whole sleep, so
-    /// it pays to arrive earlier and poll more densely well before the balance is gone.
-    pub fn thrift(&self) -> f64 {
-        (OPENING / 2.0 / self.balance).clamp(1.0, MAX_THRIFT)
+    /// it pays to arrive earlier and poll more densely well before the balance is gone. A price that a
+    /// loose target has lowered gains as much as the default one would, or it would never earn.
+    pub fn thrift(&self, price: f64) -> f64 {
+        let factor = (OPENING / 2.0 / self.balance).clamp(1.0, MAX_THRIFT);
+        1.0 + (factor - 1.0) * (DEFAULT / price).max(1.0)
     }
 
     /// Whether waits have been costing more than they pay in.

@@ -12,6 +12,14 @@ const WAKING: f64 = 12.0;
 /// A shorter nap does not rest a drowsy core, since the polling grows no longer than the naps that it misses.
 pub(super) const RESTING: f64 = NAP / 2.5;
 
+/// A hypervisor may treat a thread that naps or runs for part of its time as *busy*, and wake it from a long sleep
+/// almost as from a nap. On H100 hosts a seventh of the time was enough, and some naps do not count.
+const BUSY_SHARE: f64 = 0.2;
+
+/// The time in long sleeps that naps have made up for. The core is busy above the first, and is kept at the second,
+/// which takes the 8 ms that made those hosts treat it so. More than the third is forgotten.
+const RESERVE: (f64, f64, f64) = (15e3, 35e3, 80e3);
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Core {
     /// The longest sleep since the caller's code last ran, or zero if there were only naps.
@@ -19,25 +27,71 @@ pub(crate) struct Core {
     /// Whether a warm-up has followed the last long sleep.
     pub is_warmed: bool,
     drowsy_naps: u8,
+    reserve: f64,
+    /// What the caller last took from it between two waits.
+    away: f64,
+    /// Whether it was busy before the first long sleep since the caller's code last ran.
+    was_busy: bool,
 }
 
 impl Core {
     /// A core that has just slept for long.
-    pub(super) const DROWSY: Self =
-        Self { cooled_by: 0.0, is_warmed: false, drowsy_naps: DROWSY_NAPS };
+    pub(super) const DROWSY: Self = Self {
+        cooled_by: 0.0,
+        is_warmed: false,
+        drowsy_naps: DROWSY_NAPS,
+        reserve: 0.0,
+        away: 0.0,
+        was_busy: false,
+    };
 
-    /// Notes a sleep or a block that ended `late`, or early if that is negative.
-    pub fn slept(&mut self, length: f64, late: f64) {
+    /// A core that is kept busy.
+    pub(super) const BUSY: Self = Self { drowsy_naps: 0, reserve: RESERVE.1, ..Self::DROWSY };
+
+    /// Notes a sleep or a block that ended `late`, or early if that is negative. It was the last of a run of them that
+    /// took `asleep`.
+    pub fn slept(&mut self, length: f64, late: f64, asleep: f64) {
         let (lasted, length) = (length + late, length + late.min(0.0));
         if length > NAP {
+            self.was_busy = self.is_busy();
+            self.reserve = (self.reserve - asleep).max(0.0);
             self.drowsy_naps = DROWSY_NAPS;
             self.cooled_by = self.cooled_by.max(length);
             self.is_warmed = false;
-        } else if lasted > NAP + WAKING {
+            return;
+        }
+        self.reserve = (self.reserve + asleep * (1.0 - BUSY_SHARE) / BUSY_SHARE).min(RESERVE.2);
+        if lasted > NAP + WAKING {
             self.drowsy_naps = DROWSY_NAPS;
         } else if lasted > RESTING {
             self.drowsy_naps = self.drowsy_naps.saturating_sub(1);
         }
+    }
+
+    /// Notes time that may not have been spent on the core. A caller that does use it makes an idle core's sleeps
+    /// as cheap as a busy one's, which is then learned.
+    pub fn was_away(&mut self, time: f64) {
+        (self.reserve, self.away) = ((self.reserve - time).max(0.0), time.min(RESERVE.1));
+    }
+
+    /// The time in naps that keeps it busy, for each wait of this length.
+    pub(super) fn upkeep(self, length: f64) -> f64 {
+        BUSY_SHARE * (length + self.away)
+    }
+
+    /// The same core, once it has been made busy.
+    pub(super) fn kept_busy(self) -> Self {
+        Self { reserve: self.reserve.max(RESERVE.1), was_busy: true, ..self }
+    }
+
+    /// The longest sleep that keeps it busy, if the rest of the distance is napped through.
+    pub(super) fn busy_sleep(self, distance: f64) -> f64 {
+        let spare = (self.reserve - RESERVE.1) * BUSY_SHARE;
+        if self.is_busy() { (1.0 - BUSY_SHARE) * distance + spare } else { 0.0 }
+    }
+
+    pub fn is_busy(self) -> bool {
+        if self.is_cold() { self.was_busy } else { self.reserve > RESERVE.0 }
     }
 
     pub fn caller_ran(&mut self) {

@@ -154,6 +154,8 @@ struct Sized {
     ratios: ByLag,
     /// Whether the forecast's times are scaled to a size.
     is_applied: bool,
+    /// Whether they have yet to be scaled again, after a lesson.
+    is_stale: bool,
 }
 
 pub(crate) struct Forecast {
@@ -211,12 +213,13 @@ impl Forecast {
 
     /// Makes the curve, and the next lesson, those of work of this size.
     pub fn expect(&mut self, size: Option<u64>) {
-        if size == self.size {
+        if size == self.size && self.sized.as_ref().is_none_or(|sized| !sized.is_stale) {
             return;
         }
         if let Some((first, _)) = self.size.zip(size).filter(|_| self.sized.is_none()) {
             let (sizing, actual, ratios) = (Sizing::new(first), self.times, [1.0; HISTORY]);
-            self.sized = Some(Box::new(Sized { sizing, actual, ratios, is_applied: false }));
+            let sized = Sized { sizing, actual, ratios, is_applied: false, is_stale: false };
+            self.sized = Some(Box::new(sized));
         }
         self.size = size;
         self.scale();
@@ -225,6 +228,7 @@ impl Forecast {
     /// Sets the samples to what they would have been at the size in hand, or back to what they were.
     fn scale(&mut self) {
         let Some(sized) = &mut self.sized else { return };
+        sized.is_stale = false;
         let telling = self.size.filter(|_| sized.sizing.is_telling());
         let guess = telling.and_then(|size| sized.sizing.guess(size));
         if !std::mem::replace(&mut sized.is_applied, guess.is_some()) && guess.is_none() {
@@ -258,7 +262,8 @@ impl Forecast {
         self.locate(sighting).time
     }
 
-    /// Learns from a wait, by one step of online expectation-maximisation. Returns its likely end.
+    /// Learns from a wait, by one step of online expectation-maximisation. Returns its likely end. The next
+    /// [`expect`](Self::expect) brings the curve up to date.
     pub fn learn(&mut self, sighting: Sighting) -> f64 {
         let end = self.locate(sighting);
         if self.waits > 0 {
@@ -278,13 +283,14 @@ impl Forecast {
         self.doubt = end.doubt;
         let time = end.time as f32;
         self.remember(time);
-        if let Some(Sized { sizing, actual, ratios, is_applied }) = self.sized.as_deref_mut() {
-            let guess = self.size.and_then(|size| sizing.guess(size));
+        if let Some(Sized { sizing, actual, ratios, is_applied, is_stale }) =
+            self.sized.as_deref_mut()
+        {
+            let guess = self.size.and_then(|size| sizing.learn(size, time));
             push(actual, time);
             push(ratios, guess.map_or(ratios[0], |guess| time / nearest(guess, time)));
-            self.size.inspect(|&size| sizing.learn(size, time));
-            if *is_applied || sizing.is_telling() {
-                self.scale();
+            *is_stale = *is_applied || sizing.is_telling();
+            if *is_stale {
                 return end.time;
             }
         }

@@ -44,7 +44,7 @@ impl Blocking {
         for (band, &edge) in EDGES.iter().enumerate().rev() {
             let late = host.blocks.usual(band);
             // The device's timer stops short of the next launch, which a block leaves cold.
-            let cold = host.cold_launch(edge.min(EDGES[BANDS - 2]), false);
+            let cold = host.cold_launch(edge.min(EDGES[BANDS - 2]), Core::default(), false);
             let cost = block_cpu(late + cold)
                 + OWN_COLD * cold
                 + terms.price * terms.slack.idle_time(late + cold);
@@ -88,8 +88,8 @@ fn play(schedule: Schedule<'_>, blocking: &Blocking, start: f64, mut core: Core)
                 let next = now + count * (length + cost.late);
                 let gap = schedule.curve.gap(now, next);
                 let goes_cold = length > NAP && !core.is_cold();
-                let cold = if goes_cold { schedule.cost_of_cold(length) } else { 0.0 };
-                core.slept(length, cost.late);
+                let cold = if goes_cold { schedule.cost_of_cold(length, core) } else { 0.0 };
+                core.slept(length, cost.late, next - now);
                 let alone = count * cost.cpu + cold;
                 let shared = alone
                     .min(least_cpu + (alone - least_cpu) / (1 + schedule.terms.company) as f64);
@@ -122,12 +122,14 @@ fn play(schedule: Schedule<'_>, blocking: &Blocking, start: f64, mut core: Core)
 pub(crate) fn review(schedule: Schedule<'_>, miss: f64) -> Verdict {
     let Schedule { curve, host, terms, .. } = schedule;
     let blocking = Blocking::new(schedule, miss);
-    let plain = play(schedule, &blocking, miss, host.core);
+    // The naps that first make the core busy serve many waits.
+    let core = if terms.keeps_busy { host.core.kept_busy() } else { host.core };
+    let plain = play(schedule, &blocking, miss, core);
     let end = curve.when_ended(miss, 0.5);
     // An alarm wakes the driver's thread even if it is not needed, which only a block can put a price on.
     if plain.was_limited && terms.may_set_alarm && host.blocks.is_known(end) {
         let terms = &Terms { has_alarm: true, ..*terms };
-        let guarded = play(Schedule { terms, ..schedule }, &blocking, miss, host.core);
+        let guarded = play(Schedule { terms, ..schedule }, &blocking, miss, core);
         let alarm = block_cpu(host.blocks.usual(band_of(end)));
         if let Some(until) = guarded.until.filter(|_| guarded.cost + alarm < plain.cost) {
             return Verdict::AlarmAndPollUntil(until);

@@ -57,7 +57,7 @@ impl Host {
     }
 
     pub fn warmed(&mut self, took: f64) {
-        self.sleeps.warmed(self.core.cooled_by, took);
+        self.sleeps.warmed(self.core, took);
         self.core.is_warmed = true;
     }
 
@@ -71,8 +71,8 @@ impl Host {
     }
 
     /// How much longer the caller's next launch takes after a sleep of this length.
-    pub fn cold_launch(&self, slept: f64, is_warmed: bool) -> f64 {
-        let cold = LAUNCH_PER_POLL * self.sleeps.cost(slept, Core::default()).coldness;
+    pub fn cold_launch(&self, slept: f64, core: Core, is_warmed: bool) -> f64 {
+        let cold = LAUNCH_PER_POLL * self.sleeps.cost(slept, core).coldness;
         if is_warmed { LEFT_BY_WARM_UP * cold } else { cold }
     }
 

@@ -1,7 +1,7 @@
 //! The price of latency, and the feedback loop that moves it to hold a target.
 
 /// Microseconds of CPU worth spending to avoid one of latency, when there is no target.
-const DEFAULT: f64 = 3.0;
+pub(super) const DEFAULT: f64 = 3.0;
 
 /// At the low end, polls are already so sparse that more latency saves next to no CPU. At the high
 /// end the waiter spins wherever the work can end, and more CPU buys nothing.

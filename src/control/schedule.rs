@@ -63,9 +63,11 @@ pub(crate) struct Terms {
     pub may_set_alarm: bool,
     /// Where the first sleep ends at the latest.
     pub first_wake: f64,
-    /// What a cold core is feared to add to the caller's own code.
-    pub slowdown: f64,
+    /// What a cold core is feared to add to the caller's own code, if it was idle and if it was busy.
+    pub slowdown: [f64; 2],
     pub may_warm: bool,
+    /// Whether long sleeps leave enough to naps for the core to stay busy.
+    pub keeps_busy: bool,
     /// The lower price that makes the schedule use the slack.
     pub relaxed_price: Option<f64>,
 }
@@ -192,7 +194,7 @@ impl Schedule<'_> {
 
     /// The first move on the way to a look.
     pub fn approach(&self, look: &Look, now: f64, core: Core) -> Move {
-        let lead = if core.is_warmed { 0.0 } else { self.lead(core.cooled_by) };
+        let lead = if core.is_warmed { 0.0 } else { self.lead(core.cooled_by, core) };
         // A warm-up is made as late as it can be, unless the end may come at any poll from now on.
         let polls_densely = look.aim < look.due && look.aim - look.miss <= NAP;
         if lead > 0.0 && (polls_densely || look.due - lead - now < NAP) {
@@ -248,23 +250,37 @@ impl Schedule<'_> {
         let (sleeps, nap) = (&self.host.sleeps, self.host.sleeps.cost(NAP, Core::DROWSY));
         let cooled_by = core.cooled_by.max(look.time() - now);
         // The poll after the sleep runs cold too, and comes before the warm-up.
-        let lead = self.lead(cooled_by);
+        let lead = self.lead(cooled_by, core);
         let cold_poll = if lead > 0.0 { sleeps.cost(cooled_by, core).coldness } else { 0.0 };
         let (aim, limit) = self.leaving(look, lead + cold_poll);
         let stride =
             if core.is_cold() { aim - now } else { self.within_first_sleep(aim - now, now, nap) };
+        let most = if self.terms.keeps_busy { core.busy_sleep(aim - now) } else { f64::INFINITY };
         let (length, cost) =
-            sleeps.fit(stride, limit.min(look.poll_by) - now, f64::INFINITY, core)?;
+            sleeps.fit(stride.min(most), limit.min(look.poll_by) - now, f64::INFINITY, core)?;
         if length <= NAP && !self.host.is_coarse() {
             return None;
         }
         let rest = aim - now - length - cost.late;
         let arrival = rest.min(nap.cpu + nap.very_late - nap.late);
-        let going_cold = if core.is_cold() { 0.0 } else { arrival + self.cost_of_cold(length) };
+        let going_cold =
+            if core.is_cold() { 0.0 } else { arrival + self.cost_of_cold(length, core) };
+        let naps = (aim - now - most).max(0.0) / NAP * sleeps.cost(NAP, Core::BUSY).cpu;
         Some((
-            cost.cpu + going_cold + self.terms.price * look.lateness,
+            cost.cpu + going_cold + naps + self.terms.price * look.lateness,
             Move::Sleep { length, cost, count: 1.0 },
         ))
+    }
+
+    /// Whether long sleeps towards work of this length are cheaper on a busy core, by more than the naps that keep it so.
+    pub fn gains_by_keeping_busy(&self, length: f64) -> bool {
+        let sleeps = &self.host.sleeps;
+        let cost = |length, core| sleeps.cost(length, core).cpu + self.cost_of_cold(length, core);
+        let naps = self.host.core.upkeep(length) / NAP * sleeps.cost(NAP, Core::BUSY).cpu;
+        length > NAP
+            && !self.host.is_coarse()
+            && naps + cost(Core::BUSY.busy_sleep(length), Core::BUSY)
+                < cost(length, Core::default())
     }
 
     /// A look's aim and limit, brought forward to leave time for a warm-up before the work is due.
@@ -273,22 +289,22 @@ impl Schedule<'_> {
     }
 
     /// The time to leave for a warm-up after a sleep of this length, or zero if none would pay.
-    fn lead(&self, slept: f64) -> f64 {
+    fn lead(&self, slept: f64, core: Core) -> f64 {
         if slept <= NAP || !self.terms.may_warm {
             return 0.0;
         }
-        let cured = self.host.cold_launch(slept, false) - self.host.cold_launch(slept, true);
-        let time = self.host.sleeps.warm_up_time(slept);
-        let pays = (1.0 + self.terms.price) * cured > time || !self.host.sleeps.is_known(slept);
-        if pays { time } else { 0.0 }
+        let cold = |is_warmed| self.host.cold_launch(slept, core, is_warmed);
+        let (cured, time) = (cold(false) - cold(true), self.host.sleeps.warm_up_time(slept, core));
+        if (1.0 + self.terms.price) * cured > time { time } else { 0.0 }
     }
 
     /// What it costs that a sleep of this length leaves the core cold: the warm-up if there is one, and
     /// the caller's slowness, which is both CPU and latency.
-    pub(super) fn cost_of_cold(&self, slept: f64) -> f64 {
-        let (lead, Terms { may_warm, slowdown, price, .. }) = (self.lead(slept), *self.terms);
-        let launch = self.host.cold_launch(slept, lead > 0.0);
-        let own = OWN_COLD * self.host.cold_launch(slept, false);
+    pub(super) fn cost_of_cold(&self, slept: f64, core: Core) -> f64 {
+        let (lead, Terms { may_warm, price, .. }) = (self.lead(slept, core), *self.terms);
+        let slowdown = self.terms.slowdown[usize::from(core.is_busy())];
+        let launch = self.host.cold_launch(slept, core, lead > 0.0);
+        let own = OWN_COLD * self.host.cold_launch(slept, core, false);
         own + match self.terms.relaxed_price {
             Some(_) => launch,
             None if may_warm => lead + (1.0 + price) * slowdown.max(launch),

@@ -4,7 +4,7 @@
 //!
 //! - a *parabola* through all recent waits, which covers flat, linear and quadratic work;
 //! - a *line* between the waits of the nearest sizes on either side, for any other smooth curve;
-//! - a *step* between those two. It names both of their times, since either may be the one.
+//! - a *step* between those two. It names both of their levels, since either may be the one.
 //!
 //! A fourth guess ignores the size, and repeats the last wait. Unless a fit does far better than that, the size
 //! tells nothing.
@@ -12,13 +12,16 @@
 use std::array::from_fn;
 
 /// The waits that are remembered. With fewer, it stays unclear for more sizes which step they are on.
-const SAMPLES: usize = 128;
+const SAMPLES: usize = 256;
 
 /// The number of waits over which the parabola is averaged. It leaves a fifth of one wait's noise.
 const MEMORY: f64 = 64.0;
 
 /// The number of waits over which errors are averaged, and so about how soon a change is noticed.
 const ERROR_MEMORY: f32 = 8.0;
+
+/// The same for choosing among the fits. A line is as good as a step until a size falls on one, which is rare.
+const CHOICE_MEMORY: f32 = 32.0;
 
 /// An error is the logarithm of a ratio, but at most this, so that one stall decides nothing.
 const MAX_ERROR: f32 = 0.5;
@@ -31,7 +34,10 @@ const TELLING: (f32, f32) = (0.3, 0.45);
 const SCATTER: f32 = 0.004;
 
 /// The share of a step's height that counts as its error, since it has to be polled at both ends.
-const AMBIGUITY: f32 = 0.25;
+const AMBIGUITY: f32 = 0.1;
+
+/// Run times within this share of each other are on one step.
+const SAME_STEP: f32 = 0.06;
 
 const FITS: usize = 3;
 
@@ -45,6 +51,11 @@ pub(super) fn nearest([low, high]: Guess, time: f32) -> f32 {
 
 fn error(guess: f32, time: f32) -> f32 {
     (time / guess).ln().abs().min(MAX_ERROR)
+}
+
+/// Eight folds side by side, which run as vectors.
+fn lanes(values: &[f32; SAMPLES], start: f32, fold: impl Fn(f32, f32) -> f32) -> [f32; 8] {
+    values.chunks_exact(8).fold([start; 8], |all, next| from_fn(|lane| fold(all[lane], next[lane])))
 }
 
 /// Weighted least squares of relative errors, in sizes that count from the first.
@@ -85,10 +96,12 @@ impl Parabola {
 pub(super) struct Sizing {
     first: f64,
     parabola: Parabola,
-    /// Sizes and times, latest first.
-    samples: [(f32, f32); SAMPLES],
+    /// Latest first. The rest are not numbers, and so fail every comparison.
+    sizes: [f32; SAMPLES],
+    times: [f32; SAMPLES],
     len: usize,
     errors: [f32; FITS],
+    lasting_errors: [f32; FITS],
     blind_error: f32,
     is_telling: bool,
 }
@@ -98,9 +111,11 @@ impl Sizing {
         Self {
             first: first as f64 + 1.0,
             parabola: Parabola::default(),
-            samples: [(0.0, 0.0); SAMPLES],
+            sizes: [f32::NAN; SAMPLES],
+            times: [f32::NAN; SAMPLES],
             len: 0,
             errors: [0.0; FITS],
+            lasting_errors: [0.0; FITS],
             blind_error: 0.0,
             is_telling: false,
         }
@@ -116,7 +131,8 @@ impl Sizing {
     }
 
     fn best(&self) -> usize {
-        (0..FITS).min_by(|&a, &b| self.errors[a].total_cmp(&self.errors[b])).unwrap_or(0)
+        let errors = self.lasting_errors;
+        (0..FITS).min_by(|&a, &b| errors[a].total_cmp(&errors[b])).unwrap_or(0)
     }
 
     fn place(&self, size: u64) -> f64 {
@@ -124,15 +140,19 @@ impl Sizing {
     }
 
     fn guesses(&self, size: u64) -> Option<[Guess; FITS]> {
-        let (x, mut sides) = (size as f32 + 1.0, [None::<(f32, f32)>; 2]);
-        for &sample in &self.samples[..self.len] {
-            if sample.0 <= x && sides[0].is_none_or(|below| sample.0 > below.0) {
-                sides[0] = Some(sample);
-            }
-            if sample.0 >= x && sides[1].is_none_or(|above| sample.0 < above.0) {
-                sides[1] = Some(sample);
-            }
-        }
+        let x = size as f32 + 1.0;
+        let below =
+            lanes(&self.sizes, 0.0, |most, it| if it <= x && it > most { it } else { most });
+        let above = lanes(
+            &self.sizes,
+            f32::MAX,
+            |least, it| if it >= x && it < least { it } else { least },
+        );
+        let sides =
+            [below.into_iter().fold(0.0, f32::max), above.into_iter().fold(f32::MAX, f32::min)]
+                .map(|size| {
+                    Some((size, self.times[self.sizes.iter().position(|&it| it == size)?]))
+                });
         let (below, above) = (sides[0].or(sides[1])?, sides[1].or(sides[0])?);
         let line = if above.0 > below.0 {
             below.1 * (above.1 / below.1).powf((x / below.0).ln() / (above.0 / below.0).ln())
@@ -143,18 +163,35 @@ impl Sizing {
         let parabola = self.parabola.at(self.place(size)) as f32;
         // The comparisons also discard what is not a number.
         let sane = |time: f32| if time > 1.0 { time.min(1e10) } else { 1.0 };
-        Some([[parabola; 2], [line; 2], [below.1, above.1]].map(|guess| guess.map(sane)))
+        Some(
+            [[parabola; 2], [line; 2], [below.1, above.1].map(|time| self.level(time))]
+                .map(|guess| guess.map(sane)),
+        )
     }
 
-    pub fn learn(&mut self, size: u64, time: f32) {
+    /// The mean of the run times that are on one step with this one, which has less noise than any of them.
+    fn level(&self, time: f32) -> f32 {
+        let is_near = |other: f32| (other - time).abs() <= SAME_STEP * time;
+        let sums = lanes(&self.times, 0.0, |sum, it| sum + if is_near(it) { it } else { 0.0 });
+        let counts = lanes(&self.times, 0.0, |count, it| count + f32::from(is_near(it)));
+        sums.iter().sum::<f32>() / counts.iter().sum::<f32>()
+    }
+
+    /// Learns from a wait, and returns what had been guessed of it.
+    pub fn learn(&mut self, size: u64, time: f32) -> Option<Guess> {
         let (time, mut scale) = (time.max(1.0), time.max(1.0));
-        if let Some(guesses) = self.guesses(size) {
-            let rate = (self.len as f32).min(ERROR_MEMORY).recip();
-            for (mean, guess) in self.errors.iter_mut().zip(guesses) {
+        let guesses = self.guesses(size);
+        let guessed = guesses.map(|guesses| guesses[self.best()]);
+        if let Some(guesses) = guesses {
+            let follow = |mean: &mut f32, now: f32, memory: f32| {
+                *mean += (now - *mean) / (self.len as f32).min(memory);
+            };
+            for (fit, guess) in guesses.into_iter().enumerate() {
                 let now = error(nearest(guess, time), time) + AMBIGUITY * error(guess[0], guess[1]);
-                *mean += (now - *mean) * rate;
+                follow(&mut self.errors[fit], now, ERROR_MEMORY);
+                follow(&mut self.lasting_errors[fit], now, CHOICE_MEMORY);
             }
-            self.blind_error += (error(self.samples[0].1, time) - self.blind_error) * rate;
+            follow(&mut self.blind_error, error(self.times[0], time), ERROR_MEMORY);
             let share = (self.errors[self.best()] + SCATTER) / self.blind_error;
             if self.is_telling && share > TELLING.1 {
                 // Its meaning has changed, and what was learned would only mislead.
@@ -167,9 +204,12 @@ impl Sizing {
             }
         }
         self.parabola.add(self.place(size), time.into(), scale.into());
-        self.samples.copy_within(..SAMPLES - 1, 1);
-        self.samples[0] = (size as f32 + 1.0, time);
+        for (figures, new) in [(&mut self.sizes, size as f32 + 1.0), (&mut self.times, time)] {
+            figures.copy_within(..SAMPLES - 1, 1);
+            figures[0] = new;
+        }
         self.len = (self.len + 1).min(SAMPLES);
+        guessed
     }
 }
 
@@ -184,7 +224,7 @@ mod tests {
 
     fn taught(time: impl Fn(f32) -> f32) -> Sizing {
         let mut sizing = Sizing::new(100);
-        sizes().for_each(|size| sizing.learn(size, time(size as f32)));
+        sizes().for_each(|size| _ = sizing.learn(size, time(size as f32)));
         sizing
     }
 

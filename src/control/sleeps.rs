@@ -47,22 +47,23 @@ struct Band {
 }
 
 pub(crate) struct Sleeps {
-    /// The bands in order, and then those of naps again, for a drowsy core.
+    /// The bands in order, and then again: those of naps for a drowsy core, and the others for a busy one.
     bands: Vec<Band>,
     pub(super) tick: Tick,
 }
 
 /// How late a slow virtual machine wakes, which keeps the first sleeps of each length safe.
 fn safe_lateness(index: usize) -> f64 {
-    match index {
-        ..NAP_BANDS => 5.0,
-        BANDS.. => 15.0,
-        _ => 60.0 * (EDGES[index] / 1e3).min(30.0).powf(0.4),
+    match index % BANDS {
+        ..NAP_BANDS if index < BANDS => 5.0,
+        ..NAP_BANDS => 15.0,
+        band => 60.0 * (EDGES[band] / 1e3).min(30.0).powf(0.4),
     }
 }
 
 fn index_of(band: usize, core: Core) -> usize {
-    if band < NAP_BANDS && core.is_drowsy() { BANDS + band } else { band }
+    let is_other = if band < NAP_BANDS { core.is_drowsy() } else { core.is_busy() };
+    if is_other { BANDS + band } else { band }
 }
 
 impl Band {
@@ -75,7 +76,7 @@ impl Band {
 
 impl Default for Sleeps {
     fn default() -> Self {
-        Self { bands: (0..BANDS + NAP_BANDS).map(Band::untried).collect(), tick: Tick::default() }
+        Self { bands: (0..2 * BANDS).map(Band::untried).collect(), tick: Tick::default() }
     }
 }
 
@@ -101,17 +102,13 @@ impl Sleeps {
     }
 
     /// The time to allow for a warm-up after a sleep of this length.
-    pub fn warm_up_time(&self, slept: f64) -> f64 {
-        let band = &self.bands[band_of(slept)];
+    pub fn warm_up_time(&self, slept: f64, core: Core) -> f64 {
+        let band = &self.bands[index_of(band_of(slept), core)];
         if band.warm_ups.len() >= ENOUGH {
             band.warm_ups.quantile(0.8)
         } else {
             7.0 + (3.0 * band.cost.coldness).max((slept / 100.0).min(60.0))
         }
-    }
-
-    pub fn is_known(&self, length: f64) -> bool {
-        self.bands[band_of(length)].is_known
     }
 
     /// Counts a sleep, and returns whether to measure its CPU.
@@ -121,8 +118,8 @@ impl Sleeps {
         !band.is_known || band.until_measured == 0
     }
 
-    pub fn warmed(&mut self, slept: f64, took: f64) {
-        self.bands[band_of(slept)].warm_ups.push(took);
+    pub fn warmed(&mut self, core: Core, took: f64) {
+        self.bands[index_of(band_of(core.cooled_by), core)].warm_ups.push(took);
     }
 
     /// Learns from a sleep, and from the time of the poll after it if that missed. Returns whether
@@ -176,14 +173,18 @@ impl Sleeps {
         has_lapsed
     }
 
-    /// A longer sleep costs at least what a shorter one does.
+    /// A longer sleep costs at least what a shorter one does, and on a busy core wakes no later than on an idle one.
     fn guess(&mut self) {
-        let (mut cpu, mut coldness) = (LEAST_CPU, 0.0);
-        for band in &mut self.bands[..BANDS] {
-            if band.is_known {
-                (cpu, coldness) = (band.cost.cpu, band.cost.coldness);
-            } else {
-                (band.cost.cpu, band.cost.coldness) = (cpu, coldness);
+        for core in [Core::default(), Core::BUSY] {
+            let (mut cpu, mut coldness) = (LEAST_CPU, 0.0);
+            for band in 0..BANDS {
+                let idle = self.bands[band].cost;
+                let band = &mut self.bands[index_of(band, core)];
+                if band.is_known {
+                    (cpu, coldness) = (band.cost.cpu, band.cost.coldness);
+                } else {
+                    band.cost = SleepCost { cpu, coldness, ..idle };
+                }
             }
         }
     }

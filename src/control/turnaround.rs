@@ -5,6 +5,7 @@
 //! can see. Whichever of the two is not known is taken to be nothing, so that it gets its trial.
 
 use super::bands::{ENOUGH, PATIENCE};
+use super::core::Core;
 use super::recent::Recent;
 
 /// No caller is taken to lose more than this to a cold core. Python loops lost up to half as much.
@@ -34,15 +35,16 @@ impl Times {
 #[derive(Default)]
 pub(crate) struct Turnaround {
     warm: Times,
-    cold: Times,
+    /// After long sleeps on an idle core, and on a busy one.
+    cold: [Times; 2],
     /// How long the waits since the last cold one have lasted together.
     warm_for: f64,
 }
 
 impl Turnaround {
-    pub fn observe(&mut self, turnaround: f64, run_time: f64, was_cold: bool, paid: f64) {
-        if was_cold {
-            self.cold.add(turnaround, paid, MAX_SLOWDOWN);
+    pub fn observe(&mut self, turnaround: f64, run_time: f64, core: Core, paid: f64) {
+        if core.is_cold() {
+            self.cold[usize::from(core.is_busy())].add(turnaround, paid, MAX_SLOWDOWN);
             self.warm_for = 0.0;
         } else {
             if self.warm_for >= SETTLING {
@@ -55,14 +57,15 @@ impl Turnaround {
 
     /// The slowdown, if both kinds of wait have been seen. Comparing the usual cold one with the
     /// slowest of the warm keeps a caller whose own work varies from looking slowed.
-    pub fn measured(&self) -> Option<f64> {
-        let (cold, warm) = (self.cold.quantile(0.5, 0.0)?, self.warm.quantile(0.85, 0.0)?);
-        Some((cold - warm).clamp(0.0, MAX_SLOWDOWN))
+    pub fn measured(&self, core: Core) -> Option<f64> {
+        let cold = self.cold[usize::from(core.is_busy())].quantile(0.5, 0.0)?;
+        Some((cold - self.warm.quantile(0.85, 0.0)?).clamp(0.0, MAX_SLOWDOWN))
     }
 
-    /// The slowdown to plan with.
-    pub fn feared(&self, paid: f64) -> f64 {
+    /// The slowdown to plan with, on an idle core and on a busy one.
+    pub fn feared(&self, paid: f64) -> [f64; 2] {
         let time = |times: &Times, share| times.quantile(share, paid).unwrap_or(0.0);
-        (time(&self.cold, 0.5) - time(&self.warm, 0.85)).clamp(0.0, MAX_SLOWDOWN)
+        let warm = time(&self.warm, 0.85);
+        self.cold.each_ref().map(|cold| (time(cold, 0.5) - warm).clamp(0.0, MAX_SLOWDOWN))
     }
 }

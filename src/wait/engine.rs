@@ -67,8 +67,10 @@ impl Engine {
     /// Notes that the caller is back, to mark a launch or to wait.
     pub fn caller_returned(&mut self, now: f64) {
         self.host.core.caller_ran();
-        if let Some(last) = &mut self.unsettled {
-            last.turnaround.get_or_insert((now - last.origin - last.returned).max(0.0));
+        if let Some(last) = self.unsettled.as_mut().filter(|last| last.turnaround.is_none()) {
+            let time = (now - last.origin - last.returned).max(0.0);
+            last.turnaround = Some(time);
+            self.host.core.was_away(time);
         }
     }
 
@@ -178,7 +180,7 @@ impl Engine {
         }
         // Shorter waits never go cold, and may be followed by different code in the caller.
         if let Some(time) = last.turnaround.filter(|_| end > 3.0 * NAP && !last.was_woken) {
-            model.turnaround.observe(time, end, last.core.is_cold(), host.paid());
+            model.turnaround.observe(time, end, last.core, host.paid());
         }
         host.pay(last.sleep_cpu + last.activity.awake + self.price.get() * wait.latency);
         self.last_run_time = end;

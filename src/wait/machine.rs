@@ -117,7 +117,7 @@ impl Wait {
             company,
             credit: account.balance() + host.blocks.least(miss),
             credit_growth: if is_assisted { 0.0 } else { POLLED_INCOME },
-            thrift: account.thrift(),
+            thrift: account.thrift(price.get()),
             max_latency: settings.max_latency,
             first_wake: settings.sleep_fraction.map_or(usual_first_wake, |share| share * predicted),
             slowdown: model.turnaround.feared(host.paid()),
@@ -126,6 +126,10 @@ impl Wait {
             ..Terms::default()
         }
         .using_slack(host);
+
+        let gap = (predicted - miss) / (1 + company) as f64;
+        let keeps_busy = Schedule { curve, levels, host, terms: &terms }.gains_by_keeping_busy(gap);
+        let terms = Terms { keeps_busy, ..terms };
 
         let schedule = Schedule { curve, levels, host, terms: &terms };
         let waits = model.forecast.waits();
@@ -296,7 +300,7 @@ impl Wait {
     ) {
         self.seen.last_sleep = Some(Slept { length, late, cpu, core: engine.host.core });
         self.seen.activity.asleep += asleep.max(0.0);
-        engine.host.core.slept(length, late);
+        engine.host.core.slept(length, late, asleep.max(0.0));
     }
 
     pub fn warmed_up(&mut self, engine: &mut Engine, took: f64) {
@@ -327,7 +331,7 @@ impl Wait {
     pub fn woken(&mut self, engine: &mut Engine, blocked_for: f64) {
         self.seen.was_woken = true;
         self.seen.activity.asleep += blocked_for.max(0.0);
-        engine.host.core.slept(blocked_for, 0.0);
+        engine.host.core.slept(blocked_for, 0.0, blocked_for.max(0.0));
     }
 
     /// Notes a poll that began at this time and hit, in a call that was `entered` at that one. The timer is

@@ -135,8 +135,8 @@ impl Outcome {
     pub fn measure(&self, model: &Model, host: &Host, end: f64) -> Measurement {
         let Core { cooled_by, is_warmed, .. } = self.core;
         let cold = if self.core.is_cold() {
-            let launch = host.cold_launch(cooled_by, is_warmed);
-            launch.max(model.turnaround.measured().unwrap_or(0.0)).min(self.most_cold())
+            let launch = host.cold_launch(cooled_by, self.core, is_warmed);
+            launch.max(model.turnaround.measured(self.core).unwrap_or(0.0)).min(self.most_cold())
         } else {
             0.0
         };

@@ -1,7 +1,7 @@
 //! Hosts other than the default. All are assumed, not measured.
 
 use gpunap::from_fn;
-use gpunap_bench::Strategy::{Block, Gpunap, Spin};
+use gpunap_bench::Strategy::{Block, Gpunap, Poll100, Spin};
 use gpunap_bench::calibrate;
 
 use super::*;
@@ -9,8 +9,9 @@ use super::*;
 #[test]
 fn where_blocking_is_cheap_it_costs_at_most_a_tenth_more() {
     for trace in traces() {
-        let [nap, block] = bench(&Host::desktop(), &trace, [Gpunap, Block]);
-        assert!(nap.cost_us <= 1.1 * block.cost_us, "{nap:?}");
+        let [nap, block] =
+            mean_costs(&Host::desktop(), |_| trace.clone(), Plan::new, [Gpunap, Block]);
+        assert!(nap <= 1.1 * block, "{}: {nap} against {block}", trace.name());
     }
 }
 
@@ -144,13 +145,15 @@ fn when_the_host_changes_halfway_it_comes_to_do_about_as_well_as_if_it_had_begun
 
 #[test]
 fn calibrating_a_simulated_host_gives_one_that_behaves_like_it() {
-    let original = Host::cloud().noisy();
-    let copy = calibrate(&mut SimRig::new(original.clone(), 1), "copy".into()).unwrap();
-    for run_time in [100 * US, 10 * MS] {
-        let [on_original, on_copy] =
-            [&original, &copy].map(|host| bench(host, &steady(run_time, 1000), [Block, Gpunap]));
-        for (real, copied) in on_original.iter().zip(on_copy) {
-            assert!((copied.cost_us / real.cost_us - 1.0).abs() < 0.15, "{real:?} {copied:?}");
+    for original in [Host::cloud(), Host::cloud().noisy()] {
+        let copy = calibrate(&mut SimRig::new(original.clone(), 1), "copy".into()).unwrap();
+        for run_time in [100 * US, MS, 10 * MS] {
+            let (work, strategies) = (steady(run_time, 1000), [Block, Poll100, Gpunap]);
+            let [on_original, on_copy] =
+                [&original, &copy].map(|host| bench(host, &work, strategies));
+            for (real, copied) in on_original.iter().zip(on_copy) {
+                assert!((copied.cost_us / real.cost_us - 1.0).abs() < 0.15, "{real:?} {copied:?}");
+            }
         }
     }
 }

@@ -21,6 +21,7 @@ use gpunap_sim::{Host, Sim, Stream, Workload};
 
 const US: Duration = Duration::from_micros(1);
 const MS: Duration = Duration::from_millis(1);
+const SEEDS: u64 = 8;
 
 fn micros(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1e6
@@ -61,6 +62,20 @@ fn bench_with<const N: usize>(
     change(&mut plan);
     let rows = measure(&mut SimRig::new(host.clone(), 1), work, &plan, |_| {}).unwrap();
     strategies.map(|strategy| rows.iter().find(|row| row.strategy == strategy).unwrap().clone())
+}
+
+/// Each strategy's mean cost over several seeds, for comparisons that one seed's luck would decide.
+fn mean_costs<const N: usize>(
+    host: &Host,
+    work: impl Fn(u64) -> Workload,
+    plan: impl Fn(Vec<Strategy>) -> Plan,
+    strategies: [Strategy; N],
+) -> [f64; N] {
+    let plan = plan(strategies.into());
+    let run = |seed| measure(&mut SimRig::new(host.clone(), seed), &work(seed), &plan, drop);
+    let rows = Vec::from_iter((1..=SEEDS).flat_map(|seed| run(seed).unwrap()));
+    let costs = |strategy| rows.iter().filter(move |row| row.strategy == strategy);
+    strategies.map(|strategy| costs(strategy).map(|row| row.cost_us).sum::<f64>() / SEEDS as f64)
 }
 
 /// The requested length of each sleep that only its timer could end, and the time at which it ended.

@@ -6,8 +6,8 @@ use gpunap_bench::Strategy::{Block, Gpunap, Oracle};
 use super::*;
 
 /// The median share of a steady 10 ms kernel at which the first sleep ends.
-fn first_wake(settings: impl Fn(Builder) -> Builder) -> f64 {
-    let sim = Sim::new(1);
+fn first_wake(host: Host, settings: impl Fn(Builder) -> Builder) -> f64 {
+    let sim = Sim::with_host(host, 1);
     let (stream, (clock, sleeps)) = (sim.stream(), recorder(&sim));
     let mut waiter = settings(Waiter::builder().clock(clock)).build().unwrap();
     train(&mut waiter, &stream, 10 * MS, 100);
@@ -24,17 +24,35 @@ fn first_wake(settings: impl Fn(Builder) -> Builder) -> f64 {
     shares[25]
 }
 
+/// The cloud host, if a busy core woke no better than an idle one.
+fn always_idle() -> Host {
+    let mut host = serde_json::to_value(Host::cloud()).unwrap();
+    host["busy"].take();
+    serde_json::from_value(host).unwrap()
+}
+
 #[test]
 fn the_first_sleep_ends_at_about_95_percent_of_a_steady_kernel() {
-    assert!((0.945..0.97).contains(&first_wake(|builder| builder)));
+    assert!((0.945..0.97).contains(&first_wake(always_idle(), |builder| builder)));
 }
 
 #[test]
 fn the_first_sleep_follows_sleep_fraction() {
     for fraction in [0.5, 0.8, 0.97] {
-        let share = first_wake(|builder| builder.sleep_fraction(fraction));
+        let share = first_wake(always_idle(), |builder| builder.sleep_fraction(fraction));
         assert!((share - fraction).abs() < 0.005, "{share} for {fraction}");
     }
+}
+
+#[test]
+fn where_a_busy_core_wakes_better_the_last_fifth_is_left_to_naps() {
+    let share = first_wake(Host::cloud(), |builder| builder);
+    assert!((0.78..0.82).contains(&share), "{share}");
+    let share = first_wake(Host::cloud(), |builder| builder.sleep_fraction(0.5));
+    assert!((share - 0.5).abs() < 0.005, "{share}");
+
+    let [nap, block] = bench(&Host::cloud(), &steady(10 * MS, 600), [Gpunap, Block]);
+    assert!(nap.latency_us < 8.0 && nap.cpu_us < block.cpu_us / 2.0, "{nap:?}");
 }
 
 #[test]
@@ -163,7 +181,8 @@ fn the_statistics_agree_with_what_happened() {
     assert!((micros(total.run_time().mean()) - 2004.0).abs() < 2.0);
     assert!((micros(total.run_time().quantile(0.5)) / 2004.0 - 1.0).abs() < 0.01);
     assert!(total.latency().mean() < 5 * US && total.is_estimate());
-    assert!((total.asleep() + total.spinning()).abs_diff(inside) < 10 * US);
+    // Noting a miss lies between two readings of the clock, and is not counted.
+    assert!((total.asleep() + total.spinning()).abs_diff(inside) < inside / 1000);
     assert!(total.spinning() < inside / 100 && total.polls() > 1000);
 }
 

@@ -26,6 +26,8 @@ struct Caller {
     /// For how long the chill comes back after later waits too, however they are made.
     lingers: Duration,
     max_latency: Option<Duration>,
+    /// Another stream's run time, from which the waiter has learned what such sleeps cost on this host.
+    has_met: Option<Duration>,
 }
 
 /// Each iteration's wall time and CPU.
@@ -34,6 +36,7 @@ fn run(work: &Workload, way: Way, caller: Caller, seed: u64) -> Vec<(f64, f64)> 
     let stream = sim.stream();
     let mut waiter =
         sim.waiter().max_latency(caller.max_latency.unwrap_or(100 * MS)).build().unwrap();
+    caller.has_met.inspect(|&run_time| train(&mut waiter, &sim.stream(), run_time, 100));
     let mut warm_at = Duration::ZERO;
     let iteration = |(_, run_time)| {
         let (start, cpu) = (sim.now(), sim.cpu_time());
@@ -100,7 +103,8 @@ fn after_a_tenfold_change_one_wait_is_late_and_five_later_all_is_normal() {
     each_way(|way, seed| {
         for (from, to) in [(10e3, 1e3), (1e3, 10e3), (1e3, 100.0), (100.0, 1e3), (50e3, 5e3)] {
             let work = shapes::level_change(from, to, seed);
-            let waits = against_spinning(&work, way, Caller::default(), seed);
+            let caller = Caller { has_met: Some(US.mul_f64(to)), ..Caller::default() };
+            let waits = against_spinning(&work, way, caller, seed);
             let late = |range: std::ops::Range<usize>| waits[range].iter().map(|wait| wait.0);
             let (soon, settled) = (mean(late(205..225)), mean(late(300..400)));
             let case = format!("{from} to {to} {way:?} {seed}: {:.0?}", &waits[200..225]);

@@ -5,7 +5,7 @@ use gpunap_bench::Strategy::{Gpunap, GpunapSet, GpunapUnsized, Oracle};
 use gpunap_bench::{Plan, shapes};
 use gpunap_sim::{Host, Sim, Workload};
 
-use crate::{MS, US, bench, bench_with};
+use crate::{MS, US, bench, bench_with, mean_costs};
 
 fn without_sizes(work: &Workload) -> Workload {
     work.clone().with_sizes(std::iter::repeat(None))
@@ -13,10 +13,23 @@ fn without_sizes(work: &Workload) -> Workload {
 
 #[test]
 fn sizes_that_tell_bring_the_cost_near_the_oracles() {
-    for work in shapes::following_size(1) {
-        let soon = |plan: &mut Plan| plan.warm_up_waits = 50;
-        let [own, oracle] = bench_with(&Host::cloud(), &work, [Gpunap, Oracle], soon);
-        assert!(own.cost_us <= 1.75 * oracle.cost_us, "{own:?} {oracle:?}");
+    for (index, shape) in shapes::following_size(1).iter().enumerate() {
+        let work = |seed| shapes::following_size(seed).swap_remove(index);
+        let soon = |strategies| Plan { warm_up_waits: 50, ..Plan::new(strategies) };
+        let [oracle, own] = mean_costs(&Host::cloud(), work, soon, [Oracle, Gpunap]);
+        // Each lower step is a level that has to be polled on the way.
+        let allowed = if shape.name() == "size-stepped" { 1.85 } else { 1.75 };
+        assert!(own <= allowed * oracle, "{}: {own} against {oracle}", shape.name());
+    }
+}
+
+#[test]
+fn on_the_recorded_traces_sizes_save_a_third_of_the_cost_or_more() {
+    for name in ["sort-lengths", "prefill-prompts"] {
+        let path = format!("{}/../traces/sized/{name}.csv", env!("CARGO_MANIFEST_DIR"));
+        let trace = Workload::read(path).unwrap();
+        let [own, blind] = bench(&Host::cloud(), &trace, [Gpunap, GpunapUnsized]);
+        assert!(own.cost_us < blind.cost_us / 1.5, "{own:?} {blind:?}");
     }
 }
 

@@ -1,12 +1,15 @@
 //! The rules that only a driver has: handles, contexts, captures and other threads.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaStream, result};
-use gpunap::{Canceller, Clock, Error, Pipeline, RawHandle, Set, SystemClock, WaitOptions, Waiter};
+use gpunap::{
+    Builder, Canceller, Clock, Error, Pipeline, RawHandle, Set, SystemClock, WaitOptions, Waiter,
+};
 use gpunap_standin::{in_own_process, uses_real_gpu};
 
 use crate::cuda::Cuda;
@@ -38,7 +41,31 @@ impl Clock for Punctual {
     }
 }
 
-/// Waits that between them poll, block, use the timer and warm up.
+/// Punctual time on a core that is slow for a moment after a long sleep, which makes a warm-up pay.
+#[derive(Default)]
+struct Chilly {
+    clock: Punctual,
+    slow_readings: Cell<u8>,
+}
+
+impl Clock for Chilly {
+    fn now(&self) -> Duration {
+        let slow = self.slow_readings.replace(self.slow_readings.get().saturating_sub(1));
+        let end = self.clock.now() + Duration::from_micros(if slow > 0 { 20 } else { 0 });
+        std::iter::repeat_with(|| self.clock.now()).find(|&now| now >= end).unwrap()
+    }
+
+    fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
+        self.clock.sleep(length, canceller);
+        self.slow_readings.set(if length > MS { 3 } else { 0 });
+    }
+}
+
+fn chilly() -> Builder {
+    Waiter::builder().clock(Chilly::default())
+}
+
+/// Waits that between them poll, block, use the timer and, if the waiter is [`chilly`], warm up.
 fn wait_in_every_way(device: &Cuda, waiter: &mut Waiter) {
     for wait in 0..30 {
         device.launch(10 * MS);
@@ -183,6 +210,7 @@ fn waiting_leaves_another_threads_capture_intact_where_synchronizing_does_not() 
             capture_survives(&captured.stream, elsewhere)
         };
         assert!(survives(&|| wait_in_every_way(&device, &mut Waiter::new())));
+        assert!(survives(&|| wait_in_every_way(&device, &mut chilly().build().unwrap())));
         assert!(survives(&|| hold_in_every_way(&device)));
         assert!(!survives(&|| assert!(device.stream.synchronize().is_err())));
     });
@@ -343,8 +371,7 @@ fn the_warm_up_has_a_switch_and_a_dropped_waiter_frees_its_handles() {
         let device = Cuda::new();
         let handles = standin_count(c"standin_live_handles");
         for on in [false, true] {
-            let mut waiter =
-                Waiter::builder().clock(Punctual::default()).warm_up(on).build().unwrap();
+            let mut waiter = chilly().warm_up(on).build().unwrap();
             let _never_blocks = waiter.canceller();
             wait_in_every_way(&device, &mut waiter);
             assert_eq!(standin_count(c"standin_memsets") > 0, on);
