@@ -201,6 +201,7 @@ impl Pending {
                     engine,
                     length,
                     woke - until,
+                    slept,
                     woke - from,
                     cpu.map(|cpu| cpu / f64::from(slept)),
                 );
@@ -241,7 +242,7 @@ impl Pending {
     /// Notes a sleep that the front end took in its own way, and that ended `late`.
     #[cfg(feature = "tokio")]
     pub fn slept(&mut self, engine: &mut Engine, length: f64, late: f64, woke: f64, cpu: f64) {
-        self.wait.slept(engine, length, late, woke - self.turn_began, Some(cpu));
+        self.wait.slept(engine, length, late, 1, woke - self.turn_began, Some(cpu));
     }
 
     /// When the step in hand was decided on.

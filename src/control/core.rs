@@ -28,7 +28,7 @@ pub(crate) struct Core {
     pub is_warmed: bool,
     drowsy_naps: u8,
     reserve: f64,
-    /// What the caller last took from it between two waits.
+    /// What the caller has taken from it since the last wait ended.
     away: f64,
     /// Whether it was busy before the first long sleep since the caller's code last ran.
     was_busy: bool,
@@ -48,19 +48,19 @@ impl Core {
     /// A core that is kept busy.
     pub(super) const BUSY: Self = Self { drowsy_naps: 0, reserve: RESERVE.1, ..Self::DROWSY };
 
-    /// Notes a sleep or a block that ended `late`, or early if that is negative. It was the last of a run of them that
-    /// took `asleep`.
-    pub fn slept(&mut self, length: f64, late: f64, asleep: f64) {
+    /// Notes a sleep or a block that ended `late`, or early if that is negative. It was the last of `count` like it.
+    pub fn slept(&mut self, length: f64, late: f64, count: f64) {
         let (lasted, length) = (length + late, length + late.min(0.0));
         if length > NAP {
             self.was_busy = self.is_busy();
-            self.reserve = (self.reserve - asleep).max(0.0);
+            self.reserve = (self.reserve - count * lasted).max(0.0);
             self.drowsy_naps = DROWSY_NAPS;
             self.cooled_by = self.cooled_by.max(length);
             self.is_warmed = false;
             return;
         }
-        self.reserve = (self.reserve + asleep * (1.0 - BUSY_SHARE) / BUSY_SHARE).min(RESERVE.2);
+        let napped = count * lasted.clamp(0.0, NAP + WAKING);
+        self.reserve = (self.reserve + napped * (1.0 - BUSY_SHARE) / BUSY_SHARE).min(RESERVE.2);
         if lasted > NAP + WAKING {
             self.drowsy_naps = DROWSY_NAPS;
         } else if lasted > RESTING {
@@ -71,7 +71,12 @@ impl Core {
     /// Notes time that may not have been spent on the core. A caller that does use it makes an idle core's sleeps
     /// as cheap as a busy one's, which is then learned.
     pub fn was_away(&mut self, time: f64) {
-        (self.reserve, self.away) = ((self.reserve - time).max(0.0), time.min(RESERVE.1));
+        self.reserve = (self.reserve - time).max(0.0);
+        self.away = (self.away + time).min(RESERVE.1);
+    }
+
+    pub fn wait_ended(&mut self) {
+        self.away = 0.0;
     }
 
     /// The time in naps that keeps it busy, for each wait of this length.
@@ -87,7 +92,8 @@ impl Core {
     /// The longest sleep that keeps it busy, if the rest of the distance is napped through.
     pub(super) fn busy_sleep(self, distance: f64) -> f64 {
         let spare = (self.reserve - RESERVE.1) * BUSY_SHARE;
-        if self.is_busy() { (1.0 - BUSY_SHARE) * distance + spare } else { 0.0 }
+        let is_busy = self.is_busy() || self.reserve > RESERVE.0;
+        if is_busy { (1.0 - BUSY_SHARE) * distance + spare } else { 0.0 }
     }
 
     pub fn is_busy(self) -> bool {
@@ -104,5 +110,34 @@ impl Core {
 
     pub fn is_drowsy(self) -> bool {
         self.drowsy_naps > 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn naps_make_a_core_busy_until_it_has_been_away_for_long() {
+        let mut core = Core::default();
+        core.slept(190.0, 5.0, 45.0);
+        assert!(core.is_busy() && (8e3..8.1e3).contains(&core.busy_sleep(10e3)));
+        core.was_away(25e3);
+        assert!(!core.is_busy() && core.busy_sleep(10e3) == 0.0);
+    }
+
+    #[test]
+    fn a_nap_that_is_held_up_does_not() {
+        let mut core = Core::default();
+        core.slept(190.0, 50e3, 1.0);
+        assert!(!core.is_busy());
+    }
+
+    #[test]
+    fn naps_after_a_long_sleep_allow_another_before_the_caller_has_run() {
+        let mut core = Core::default();
+        core.slept(10e3, 100.0, 1.0);
+        core.slept(190.0, 5.0, 45.0);
+        assert!(core.busy_sleep(10e3) > 7e3);
     }
 }

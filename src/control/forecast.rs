@@ -289,7 +289,7 @@ impl Forecast {
             let guess = self.size.and_then(|size| sizing.learn(size, time));
             push(actual, time);
             push(ratios, guess.map_or(ratios[0], |guess| time / nearest(guess, time)));
-            *is_stale = *is_applied || sizing.is_telling();
+            *is_stale = *is_applied || (self.size.is_some() && sizing.is_telling());
             if *is_stale {
                 return end.time;
             }

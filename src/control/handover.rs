@@ -89,7 +89,7 @@ fn play(schedule: Schedule<'_>, blocking: &Blocking, start: f64, mut core: Core)
                 let gap = schedule.curve.gap(now, next);
                 let goes_cold = length > NAP && !core.is_cold();
                 let cold = if goes_cold { schedule.cost_of_cold(length, core) } else { 0.0 };
-                core.slept(length, cost.late, next - now);
+                core.slept(length, cost.late, count);
                 let alone = count * cost.cpu + cold;
                 let shared = alone
                     .min(least_cpu + (alone - least_cpu) / (1 + schedule.terms.company) as f64);

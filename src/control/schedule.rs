@@ -255,7 +255,9 @@ impl Schedule<'_> {
         let (aim, limit) = self.leaving(look, lead + cold_poll);
         let stride =
             if core.is_cold() { aim - now } else { self.within_first_sleep(aim - now, now, nap) };
-        let most = if self.terms.keeps_busy { core.busy_sleep(aim - now) } else { f64::INFINITY };
+        // A timer that has turned out coarse since the wait began has no naps to leave the rest to.
+        let keeps_busy = self.terms.keeps_busy && !self.host.is_coarse();
+        let most = if keeps_busy { core.busy_sleep(aim - now) } else { f64::INFINITY };
         let (length, cost) =
             sleeps.fit(stride.min(most), limit.min(look.poll_by) - now, f64::INFINITY, core)?;
         if length <= NAP && !self.host.is_coarse() {

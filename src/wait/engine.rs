@@ -36,6 +36,8 @@ pub(crate) struct Engine {
     book: Book,
     totals: Totals,
     last_run_time: f64,
+    /// The time up to which the core's use is accounted for.
+    present_until: Option<f64>,
     /// The last wait, until it has been learned from.
     unsettled: Option<Outcome>,
 }
@@ -51,6 +53,7 @@ impl Engine {
             book: Book::default(),
             totals: Totals::default(),
             last_run_time: 0.0,
+            present_until: None,
             unsettled: None,
         }
     }
@@ -67,11 +70,23 @@ impl Engine {
     /// Notes that the caller is back, to mark a launch or to wait.
     pub fn caller_returned(&mut self, now: f64) {
         self.host.core.caller_ran();
-        if let Some(last) = self.unsettled.as_mut().filter(|last| last.turnaround.is_none()) {
-            let time = (now - last.origin - last.returned).max(0.0);
-            last.turnaround = Some(time);
-            self.host.core.was_away(time);
+        let since = self.present_until.unwrap_or(now);
+        self.host.core.was_away((now - since).max(0.0));
+        self.present_until = Some(since.max(now));
+        if let Some(last) = &mut self.unsettled {
+            last.turnaround.get_or_insert((now - last.origin - last.returned).max(0.0));
         }
+    }
+
+    /// Notes `count` sleeps or a block, of which the last ended `late`.
+    pub(super) fn slept(&mut self, length: f64, late: f64, count: f64) {
+        self.host.core.slept(length, late, count);
+        self.present_until = self.present_until.map(|time| time + count * (length + late));
+    }
+
+    pub(super) fn wait_ended(&mut self, now: f64) {
+        self.host.core.wait_ended();
+        self.present_until = Some(now);
     }
 
     /// Looks a key up for a wait that begins now.

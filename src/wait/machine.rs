@@ -289,18 +289,19 @@ impl Wait {
         Schedule { curve: model.forecast.curve(), levels: &model.levels, host: &engine.host, terms }
     }
 
-    /// Notes a sleep that ended `late`, or early if that is negative, after `asleep` off the CPU.
+    /// Notes `count` sleeps that took `asleep` together. The last ended `late`, or early if that is negative.
     pub fn slept(
         &mut self,
         engine: &mut Engine,
         length: f64,
         late: f64,
+        count: u8,
         asleep: f64,
         cpu: Option<f64>,
     ) {
         self.seen.last_sleep = Some(Slept { length, late, cpu, core: engine.host.core });
         self.seen.activity.asleep += asleep.max(0.0);
-        engine.host.core.slept(length, late, asleep.max(0.0));
+        engine.slept(length, late, count.into());
     }
 
     pub fn warmed_up(&mut self, engine: &mut Engine, took: f64) {
@@ -331,7 +332,7 @@ impl Wait {
     pub fn woken(&mut self, engine: &mut Engine, blocked_for: f64) {
         self.seen.was_woken = true;
         self.seen.activity.asleep += blocked_for.max(0.0);
-        engine.host.core.slept(blocked_for, 0.0, blocked_for.max(0.0));
+        engine.slept(blocked_for.max(0.0), 0.0, 1.0);
     }
 
     /// Notes a poll that began at this time and hit, in a call that was `entered` at that one. The timer is
@@ -360,6 +361,7 @@ impl Wait {
         seen.activity.blocks = seen.was_woken.into();
         (seen.returned, seen.core) = ((now - seen.origin).max(seen.hit), engine.host.core);
         seen.share = (members.max(1) as f64).recip();
+        engine.wait_ended(now);
         match error {
             None => engine.finished(seen),
             Some(error) => engine.abandoned(seen, error.is_still_running().then_some(now)),

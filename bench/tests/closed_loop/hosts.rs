@@ -130,7 +130,8 @@ fn when_the_host_changes_halfway_it_comes_to_do_about_as_well_as_if_it_had_begun
                 let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
                 train(&mut waiter, &stream, run_time, 1000);
                 sim.set_host(second.clone());
-                train(&mut waiter, &stream, run_time, 1000);
+                // What was found of a noisy host's long sleeps takes this long to lapse.
+                train(&mut waiter, &stream, run_time, 3000);
                 let (start, cpu) = (sim.now(), sim.cpu_time());
                 train(&mut waiter, &stream, run_time, 1000);
                 let late = sim.now() - start - 1000 * (run_time + 10 * US);
@@ -156,4 +157,43 @@ fn calibrating_a_simulated_host_gives_one_that_behaves_like_it() {
             }
         }
     }
+}
+
+/// A clock whose sleeps last until the next tick of 4 ms, once it is told so.
+struct Coarsening<C>(C, Arc<Mutex<bool>>);
+
+impl<C: Clock> Clock for Coarsening<C> {
+    fn now(&self) -> Duration {
+        self.0.now()
+    }
+
+    fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
+        let ticks = length.as_micros() as u32 / 4000 + 1;
+        self.0.sleep(if *self.1.lock().unwrap() { ticks * 4 * MS } else { length }, canceller);
+    }
+
+    fn spin(&mut self, remaining: Duration) {
+        self.0.spin(remaining);
+    }
+
+    fn cpu_time(&self) -> Option<Duration> {
+        self.0.cpu_time()
+    }
+}
+
+#[test]
+fn a_timer_that_turns_coarse_during_an_overrun_does_not_make_it_a_spin() {
+    let (sim, is_coarse) = (Sim::new(1), Arc::new(Mutex::new(false)));
+    let clock = Coarsening(sim.clock(), is_coarse.clone());
+    let (stream, mut waiter) = (sim.stream(), Waiter::builder().clock(clock).build().unwrap());
+    let mut cpu_of = |run_time| {
+        let cpu = sim.cpu_time();
+        stream.launch(run_time);
+        waiter.wait(from_fn(|| stream.query().unwrap())).unwrap();
+        sim.cpu_time() - cpu
+    };
+    (0..300).for_each(|_| _ = cpu_of(10 * MS));
+    *is_coarse.lock().unwrap() = true;
+    let cpu = cpu_of(2000 * MS);
+    assert!(cpu < 400 * MS, "{cpu:?}");
 }

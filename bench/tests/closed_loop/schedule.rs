@@ -56,6 +56,22 @@ fn where_a_busy_core_wakes_better_the_last_fifth_is_left_to_naps() {
 }
 
 #[test]
+fn a_caller_that_is_away_between_its_mark_and_its_wait_leaves_the_core_idle() {
+    let sim = Sim::new(1);
+    let (stream, (clock, sleeps)) = (sim.stream(), recorder(&sim));
+    let mut waiter = Waiter::builder().clock(clock).build().unwrap();
+    for _ in 0..200 {
+        sleeps.lock().unwrap().clear();
+        stream.launch(210 * MS);
+        let marked = WaitOptions::new().launched(waiter.mark());
+        sim.clock().sleep(200 * MS, None);
+        waiter.wait_with(&stream, marked).unwrap();
+    }
+    let first = sleeps.lock().unwrap()[0].0;
+    assert!(first > 9 * MS, "{first:?}");
+}
+
+#[test]
 fn steady_kernels_have_the_latency_of_spinning_for_less_cpu_than_blocking() {
     for length in [20, 100, 300, 1_000, 3_000, 10_000, 50_000] {
         let work = steady(length * US, 600);
@@ -70,7 +86,7 @@ fn steady_kernels_have_the_latency_of_spinning_for_less_cpu_than_blocking() {
 #[test]
 fn the_warm_up_is_what_keeps_a_long_wait_on_time() {
     let overhead = |warm_up| {
-        let sim = Sim::new(1);
+        let sim = Sim::with_host(always_idle(), 1);
         let mut waiter = sim.waiter().warm_up(warm_up).build().unwrap();
         train(&mut waiter, &sim.stream(), 50 * MS, 300);
         micros(sim.now()) / 300.0 - 50e3

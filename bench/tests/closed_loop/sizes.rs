@@ -5,7 +5,7 @@ use gpunap_bench::Strategy::{Gpunap, GpunapSet, GpunapUnsized, Oracle};
 use gpunap_bench::{Plan, shapes};
 use gpunap_sim::{Host, Sim, Workload};
 
-use crate::{MS, US, bench, bench_with, mean_costs};
+use crate::{MS, US, bench, bench_with, mean_costs, train};
 
 fn without_sizes(work: &Workload) -> Workload {
     work.clone().with_sizes(std::iter::repeat(None))
@@ -60,6 +60,20 @@ fn sets_and_pipelines_gain_from_sizes_too() {
         let (own, blind) = (cost(&work), cost(&without_sizes(&work)));
         assert!(own < 0.8 * blind, "{strategy}: {own} against {blind}");
     }
+}
+
+#[test]
+fn a_key_that_is_no_longer_given_sizes_goes_on_learning() {
+    let sim = Sim::new(1);
+    let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
+    for size in (0..100).map(|step| 200 + step * 7919 % 1000) {
+        stream.launch(size * US);
+        waiter.wait_with(&stream, WaitOptions::new().work_size(size.into())).unwrap();
+    }
+    train(&mut waiter, &stream, 3 * MS, 200);
+    let start = sim.now();
+    train(&mut waiter, &stream, 3 * MS, 100);
+    assert!(sim.now() - start < 100 * (3 * MS + 20 * US), "{:?}", sim.now() - start);
 }
 
 #[test]
