@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Takes the GPU figures of docs/comparison.md, in about six minutes.
+# Takes the GPU figures of docs/comparison.md, in about five minutes.
 # Usage: scripts/measure.sh PROGRAMS RESULTS
 # PROGRAMS is a folder with release builds of gpunap, miner and anneal, and of gpunap-bench's
 # benchmarks as backlog-bench, sizes-bench and tasks-bench.
@@ -19,11 +19,6 @@ mkdir -p "$results"
   --seconds 0.6 --plot "$results/traces.svg" >"$results/traces.json"
 "${bench[@]}" "$traces"/sized/*.csv --strategy block,oracle,gpunap-unsized,gpunap --seconds 1.5 >"$results/sized.json"
 "$programs/sizes-bench" >"$results/sizes.txt"
-
-for trace in three-phase resnet-mixed-batch; do
-  cut -d, -f2 "$traces/$trace.csv" >"$scratch/$trace.csv"
-done
-"${bench[@]}" "$scratch"/*.csv --strategy block,gpunap --seconds 0.6 >"$results/unkeyed.json"
 
 {
   for example in "miner --passes 2 --depth 1" "anneal --steps 400"; do
@@ -46,9 +41,6 @@ kill %%
   # With the default of 8 hardware queues, streams would hold each other up.
   export CUDA_DEVICE_MAX_CONNECTIONS=32
   "${bench[@]}" --streams 16 --strategy block,gpunap --seconds 1 >"$results/streams.json"
-  printf 'duration_us\n1000\n' >"$scratch/1ms.csv"
-  taskset -c 1 "${bench[@]}" "$scratch/1ms.csv" --streams 8 --seconds 0.8 \
-    --strategy block,gpunap-threads,gpunap >"$results/one-core.json"
   "$programs/tasks-bench" >"$results/tasks.txt"
 )
 "$programs/backlog-bench" >"$results/backlog.txt"
