@@ -1,4 +1,4 @@
-//! What programs and files from version 0.1.0 rely on.
+//! What programs and files from released versions rely on.
 
 use std::time::Duration;
 
@@ -6,13 +6,19 @@ use gpunap_sim::{Host, Sim, TraceError, Workload};
 
 #[test]
 fn a_host_that_an_earlier_version_calibrated_still_loads_and_runs() {
-    let host: Host = serde_json::from_str(include_str!("fixtures/calibrated-0.1.0.json")).unwrap();
-    assert!(host.name().ends_with("(measured)"));
-    let sim = Sim::with_host(host, 1);
-    let stream = sim.stream();
-    stream.launch(Duration::from_millis(1));
-    sim.waiter().build().unwrap().wait(&stream).unwrap();
-    assert!(sim.now() >= Duration::from_millis(1));
+    let files = [
+        include_str!("fixtures/calibrated-0.1.0.json"),
+        include_str!("fixtures/calibrated-with-busy-core.json"),
+    ];
+    for file in files {
+        let host: Host = serde_json::from_str(file).unwrap();
+        assert!(host.name().ends_with("(measured)"));
+        let sim = Sim::with_host(host, 1);
+        let stream = sim.stream();
+        stream.launch(Duration::from_millis(1));
+        sim.waiter().build().unwrap().wait(&stream).unwrap();
+        assert!(sim.now() >= Duration::from_millis(1));
+    }
 }
 
 #[test]
