@@ -52,7 +52,14 @@ def main() -> None:
     results.mkdir(parents=True, exist_ok=True)
     whole = sorted((Path(__file__).parents[1] / "traces").glob("*.csv"))
     traces = [copy_start(trace, results) for trace in whole]
-    bench = [gpunap, "bench", "--json", "--strategy", ",".join(STRATEGIES), *map(str, traces)]
+    bench = [
+        gpunap,
+        "bench",
+        "--json",
+        "--strategy",
+        ",".join(STRATEGIES),
+        *map(str, traces),
+    ]
     host = kept(results / "host.json", [gpunap, "calibrate"])
     real = costs(kept(results / "gpu.json", [*bench, "--device", "cuda"]).read_bytes())
     simulated = costs(subprocess.check_output([*bench, "--host", str(host)]))
