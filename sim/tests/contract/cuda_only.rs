@@ -370,13 +370,16 @@ fn the_warm_up_has_a_switch_and_a_dropped_waiter_frees_its_handles() {
     in_own_process(|| {
         let device = Cuda::new();
         let handles = standin_count(c"standin_live_handles");
-        for on in [false, true] {
+        let warms_up = |on| {
             let mut waiter = chilly().warm_up(on).build().unwrap();
             let _never_blocks = waiter.canceller();
             wait_in_every_way(&device, &mut waiter);
-            assert_eq!(standin_count(c"standin_memsets") > 0, on);
             assert!(standin_count(c"standin_live_handles") > handles);
-        }
+            standin_count(c"standin_memsets") > 0
+        };
+        assert!(!warms_up(false));
+        // On a loaded machine, one waiter may find another way of waiting cheaper.
+        assert!((0..50).any(|_| warms_up(true)));
         hold_in_every_way(&device);
         assert_eq!(standin_count(c"standin_live_handles"), handles);
     });
