@@ -72,6 +72,22 @@ fn a_caller_that_is_away_between_its_mark_and_its_wait_leaves_the_core_idle() {
 }
 
 #[test]
+fn one_long_absence_after_a_mark_ends_the_sleeps_of_a_busy_core() {
+    let sim = Sim::new(1);
+    let (stream, (clock, sleeps)) = (sim.stream(), recorder(&sim));
+    let mut waiter = Waiter::builder().clock(clock).build().unwrap();
+    train(&mut waiter, &stream, 10 * MS, 300);
+    let mut sleeps_four_fifths = |absence| {
+        let _ = waiter.mark();
+        sim.clock().sleep(absence, None);
+        sleeps.lock().unwrap().clear();
+        train(&mut waiter, &stream, 10 * MS, 1);
+        (7500 * US..8500 * US).contains(&sleeps.lock().unwrap()[0].0)
+    };
+    assert!(sleeps_four_fifths(US) && !sleeps_four_fifths(200 * MS));
+}
+
+#[test]
 fn steady_kernels_have_the_latency_of_spinning_for_less_cpu_than_blocking() {
     for length in [20, 100, 300, 1_000, 3_000, 10_000, 50_000] {
         let work = steady(length * US, 600);
