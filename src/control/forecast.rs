@@ -19,6 +19,7 @@
 use std::array::from_fn;
 
 use super::curve::{Curve, MAX_KNOTS, tail_running};
+use super::recent::push;
 use super::sizing::{Sizing, nearest};
 use super::slack::Slack;
 
@@ -123,11 +124,6 @@ fn greater(a: f32, b: f32) -> f32 {
 /// The least two of two distances and another.
 fn meet([first, second]: [f32; 2], distance: f32) -> [f32; 2] {
     [lesser(first, distance), lesser(second, greater(first, distance))]
-}
-
-fn push(figures: &mut ByLag, new: f32) {
-    figures.copy_within(..HISTORY - 1, 1);
-    figures[0] = new;
 }
 
 fn sum(figures: &ByLag) -> f32 {

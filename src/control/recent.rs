@@ -1,4 +1,4 @@
-//! The last few values of a measurement, for quantiles that one spike cannot move.
+//! The last few values of a measurement: in order of age, or sorted for quantiles that one spike cannot move.
 
 #[derive(Clone, Debug)]
 pub(super) struct Recent<const N: usize> {
@@ -47,6 +47,12 @@ impl<const N: usize> Recent<N> {
     pub fn quantile(&self, share: f64) -> f64 {
         f64::from(self.sorted[(self.len.saturating_sub(1) as f64 * share + 0.49) as usize])
     }
+}
+
+/// Puts a new figure first, and drops the last.
+pub(super) fn push<const N: usize>(figures: &mut [f32; N], new: f32) {
+    figures.copy_within(..N - 1, 1);
+    figures[0] = new;
 }
 
 #[cfg(test)]

@@ -11,6 +11,8 @@
 
 use std::array::from_fn;
 
+use super::recent::push;
+
 /// The waits that are remembered. With fewer, it stays unclear for more sizes which step they are on.
 const SAMPLES: usize = 256;
 
@@ -204,10 +206,8 @@ impl Sizing {
             }
         }
         self.parabola.add(self.place(size), time.into(), scale.into());
-        for (figures, new) in [(&mut self.sizes, size as f32 + 1.0), (&mut self.times, time)] {
-            figures.copy_within(..SAMPLES - 1, 1);
-            figures[0] = new;
-        }
+        push(&mut self.sizes, size as f32 + 1.0);
+        push(&mut self.times, time);
         self.len = (self.len + 1).min(SAMPLES);
         guessed
     }

@@ -9,8 +9,7 @@ use super::*;
 #[test]
 fn where_blocking_is_cheap_it_costs_at_most_a_tenth_more() {
     for trace in traces() {
-        let [nap, block] =
-            mean_costs(&Host::desktop(), |_| trace.clone(), Plan::new, [Gpunap, Block]);
+        let [nap, block] = mean_costs(&Host::desktop(), |_| trace.clone(), [Gpunap, Block], |_| {});
         assert!(nap <= 1.1 * block, "{}: {nap} against {block}", trace.name());
     }
 }

@@ -58,9 +58,19 @@ fn bench_with<const N: usize>(
     strategies: [Strategy; N],
     change: impl FnOnce(&mut Plan),
 ) -> [Figures; N] {
+    bench_seeded(host, work, strategies, change, 1)
+}
+
+fn bench_seeded<const N: usize>(
+    host: &Host,
+    work: &Workload,
+    strategies: [Strategy; N],
+    change: impl FnOnce(&mut Plan),
+    seed: u64,
+) -> [Figures; N] {
     let mut plan = Plan::new(strategies.into());
     change(&mut plan);
-    let rows = measure(&mut SimRig::new(host.clone(), 1), work, &plan, |_| {}).unwrap();
+    let rows = measure(&mut SimRig::new(host.clone(), seed), work, &plan, |_| {}).unwrap();
     strategies.map(|strategy| rows.iter().find(|row| row.strategy == strategy).unwrap().clone())
 }
 
@@ -68,14 +78,12 @@ fn bench_with<const N: usize>(
 fn mean_costs<const N: usize>(
     host: &Host,
     work: impl Fn(u64) -> Workload,
-    plan: impl Fn(Vec<Strategy>) -> Plan,
     strategies: [Strategy; N],
+    change: impl Fn(&mut Plan),
 ) -> [f64; N] {
-    let plan = plan(strategies.into());
-    let run = |seed| measure(&mut SimRig::new(host.clone(), seed), &work(seed), &plan, drop);
-    let rows = Vec::from_iter((1..=SEEDS).flat_map(|seed| run(seed).unwrap()));
-    let costs = |strategy| rows.iter().filter(move |row| row.strategy == strategy);
-    strategies.map(|strategy| costs(strategy).map(|row| row.cost_us).sum::<f64>() / SEEDS as f64)
+    let run = |seed| bench_seeded(host, &work(seed), strategies, &change, seed);
+    let runs = Vec::from_iter((1..=SEEDS).map(run));
+    std::array::from_fn(|n| runs.iter().map(|run| run[n].cost_us).sum::<f64>() / SEEDS as f64)
 }
 
 /// The requested length of each sleep that only its timer could end, and the time at which it ended.

@@ -15,8 +15,8 @@ fn without_sizes(work: &Workload) -> Workload {
 fn sizes_that_tell_bring_the_cost_near_the_oracles() {
     for (index, shape) in shapes::following_size(1).iter().enumerate() {
         let work = |seed| shapes::following_size(seed).swap_remove(index);
-        let soon = |strategies| Plan { warm_up_waits: 50, ..Plan::new(strategies) };
-        let [oracle, own] = mean_costs(&Host::cloud(), work, soon, [Oracle, Gpunap]);
+        let soon = |plan: &mut Plan| plan.warm_up_waits = 50;
+        let [oracle, own] = mean_costs(&Host::cloud(), work, [Oracle, Gpunap], soon);
         // Each lower step is a level that has to be polled on the way.
         let allowed = if shape.name() == "size-stepped" { 1.85 } else { 1.75 };
         assert!(own <= allowed * oracle, "{}: {own} against {oracle}", shape.name());
