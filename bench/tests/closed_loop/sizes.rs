@@ -17,9 +17,7 @@ fn sizes_that_tell_bring_the_cost_near_the_oracles() {
         let work = |seed| shapes::following_size(seed).swap_remove(index);
         let soon = |plan: &mut Plan| plan.warm_up_waits = 50;
         let [oracle, own] = mean_costs(&Host::cloud(), work, [Oracle, Gpunap], soon);
-        // Each lower step is a level that has to be polled on the way.
-        let allowed = if shape.name() == "size-stepped" { 1.85 } else { 1.75 };
-        assert!(own <= allowed * oracle, "{}: {own} against {oracle}", shape.name());
+        assert!(own <= 1.75 * oracle, "{}: {own} against {oracle}", shape.name());
     }
 }
 
