@@ -183,9 +183,9 @@ impl Claim {
         self.0.bell.get().filter(|_| self.must_go_first())
     }
 
-    /// Says that the real call comes next.
+    /// Says that the real call comes next. A thread that waited for the same work may overtake it just now.
     pub fn calling(&self) {
-        let until = if self.is_overtaken() { now() + CALLING.as_nanos() as u64 } else { 0 };
+        let until = if self.must_go_first() { now() + CALLING.as_nanos() as u64 } else { 0 };
         self.0.calls_until.store(until, SeqCst);
         self.0.state.store(IN_CALL, SeqCst);
     }
@@ -240,4 +240,14 @@ pub fn changing(event: Handle) {
     let is_claimed =
         |place: &&Place| place.handle.load(SeqCst) == event.0 && place.context.load(SeqCst) == 0;
     claimed().filter(is_claimed).for_each(Place::overtake);
+}
+
+#[test]
+fn a_call_that_is_overtaken_on_its_way_to_the_driver_is_given_way_to() {
+    let event = Handle(0x10);
+    let claim = Claim::new(Target::Event(event), Handle::NULL, false, true).unwrap();
+    let before = now();
+    claim.calling();
+    changing(event);
+    assert!(claim.is_overtaken() && now() >= before + CALLING.as_nanos() as u64);
 }
