@@ -21,6 +21,7 @@ const LONGEST: Duration = Duration::from_micros(800);
 /// Makes a query. In a tight loop that is damped, it is repeated between sleeps, until it has news or its
 /// time is up.
 pub fn query(mut real: impl FnMut() -> Status) -> Status {
+    let entered = Instant::now();
     let mut status = real();
     with_thread(|thread| {
         let so_far = thread.looping.take();
@@ -28,7 +29,7 @@ pub fn query(mut real: impl FnMut() -> Status) -> Status {
             return;
         }
         let now = Instant::now();
-        let mut it = so_far.filter(|it| now - it.last <= TIGHT).unwrap_or_else(|| {
+        let mut it = so_far.filter(|it| entered - it.last <= TIGHT).unwrap_or_else(|| {
             let launch = thread.mark.unwrap_or_else(|| thread.waiter.mark());
             Loop { began: now, last: now, counted: now, launch }
         });
@@ -51,7 +52,7 @@ pub fn query(mut real: impl FnMut() -> Status) -> Status {
             thread.note_cpu(it.last);
         }
         if status == NOT_READY {
-            thread.looping = Some(it);
+            thread.looping = Some(Loop { last: Instant::now(), ..it });
         } else {
             thread.mark = None;
             thread.history.work(Kind::Query as u64);
