@@ -3,7 +3,8 @@
 //! A call that is put off would also wait for whatever other threads add meanwhile, which may in turn wait
 //! for it. So a thread that adds work *overtakes* the claims on it. A synchronize then polls on and leaves
 //! the real call out. A copy or an event's wait cannot be left out, so the thread *gives way*: it wakes the
-//! claim's thread, and lets that make its call first.
+//! claim's thread, and lets that make its call first. It does the same for a synchronize whose work is done, and
+//! which has gone on to the real call.
 //!
 //! It is all atomics, so a `fork` leaves nothing locked.
 
@@ -22,6 +23,10 @@ use crate::process;
 /// call to reach the driver's queue.
 const WAKING: Duration = Duration::from_millis(200);
 const CALLING: Duration = Duration::from_millis(2);
+
+/// A call whose work is done returns within this long, so a thread that gives way sleeps only after that, and for
+/// as long at a time.
+const RETURNING: Duration = Duration::from_micros(50);
 
 const FREE: u32 = 0;
 const TAKEN: u32 = 1;
@@ -97,7 +102,11 @@ impl Place {
             self.bell.get().inspect(|bell| bell.canceller.cancel());
             let mut clock = SystemClock::new();
             while is_pending() {
-                clock.sleep(Duration::from_micros(50), None);
+                if now() < began + RETURNING.as_nanos() as u64 {
+                    std::thread::yield_now();
+                } else {
+                    clock.sleep(RETURNING, None);
+                }
             }
             clock.end_wait();
             let added = (now() - began) as f64 / 1e9;
@@ -178,6 +187,12 @@ impl Claim {
         self.0.must_go_first.load(SeqCst)
     }
 
+    /// Has other threads give way from now on, and returns whether none has overtaken it before.
+    pub fn go_first(&self) -> bool {
+        self.0.must_go_first.store(true, SeqCst);
+        !self.is_overtaken()
+    }
+
     /// What a thread that gives way ends this one's sleep with.
     pub fn bell(&self) -> Option<&'static Bell> {
         self.0.bell.get().filter(|_| self.must_go_first())
@@ -244,10 +259,13 @@ pub fn changing(event: Handle) {
 
 #[test]
 fn a_call_that_is_overtaken_on_its_way_to_the_driver_is_given_way_to() {
-    let event = Handle(0x10);
-    let claim = Claim::new(Target::Event(event), Handle::NULL, false, true).unwrap();
-    let before = now();
-    claim.calling();
-    changing(event);
-    assert!(claim.is_overtaken() && now() >= before + CALLING.as_nanos() as u64);
+    for is_synchronize in [false, true] {
+        let event = Handle(0x10);
+        let claim = Claim::new(Target::Event(event), Handle::NULL, false, !is_synchronize).unwrap();
+        assert!(!is_synchronize || claim.go_first());
+        let before = now();
+        claim.calling();
+        changing(event);
+        assert!(now() >= before + CALLING.as_nanos() as u64 && !claim.go_first());
+    }
 }

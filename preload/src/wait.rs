@@ -216,7 +216,8 @@ impl Call {
         if watch.has_called() {
             return Some(Way::Polled);
         }
-        if !must_go_first && watch.has_succeeded && watch.is_outdated() {
+        if !must_go_first && watch.has_succeeded && (watch.is_outdated() || !watch.claim.go_first())
+        {
             watch.replace_call();
         } else if self.kind == Kind::Event && is_overtaken {
             watch.call();
