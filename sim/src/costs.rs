@@ -44,6 +44,15 @@ pub struct Cold {
     pub query: f64,
 }
 
+/// What a launch takes extra though the thread has kept its core, since other guests use the same caches.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Stale {
+    /// By the time since the last launch, however that was passed.
+    pub launch: f64,
+    /// On top of that, by the part of it that was passed in naps.
+    pub napping: f64,
+}
+
 /// Rows in order of length. Between rows it is linear in the logarithm, and outside them flat.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -51,7 +60,7 @@ pub struct Table<T>(pub Vec<(f64, T)>);
 
 impl<T> Table<T> {
     /// One figure at one length. It is never negative.
-    pub(crate) fn at(&self, length: f64, figure: impl Fn(&T) -> f64) -> f64 {
+    pub fn at(&self, length: f64, figure: impl Fn(&T) -> f64) -> f64 {
         let next = self.0.partition_point(|row| row.0 <= length);
         let value = match (next.checked_sub(1).map(|row| &self.0[row]), self.0.get(next)) {
             (Some((from, low)), Some((to, high))) => {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::costs::{Block, Cold, Costs, Sleep, Table};
+use crate::costs::{Block, Cold, Costs, Sleep, Stale, Table};
 use crate::units::micros;
 
 /// What sleeping, blocking and driver calls cost on a machine.
@@ -31,6 +31,9 @@ pub struct Host {
     /// Those three tables again for a core that has lately been busy, if they differ.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) busy: Option<Costs>,
+    /// What time alone adds to a launch. The other tables count on top of it.
+    #[serde(default)]
+    pub(crate) stale: Table<Stale>,
     /// The share of a cold launch's extra time that remains after a warm-up.
     pub(crate) cold_after_warm_up: f64,
     pub(crate) launch: f64,
@@ -117,6 +120,7 @@ impl Host {
                 ]),
                 cold: Table(vec![(200.0, cold(0.0, 0.0)), (10e3, cold(1.5, 0.6))]),
             }),
+            stale: Table::default(),
             cold_after_warm_up: 0.2,
             launch: 4.5,
             device_overhead: 4.0,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use gpunap::Error;
 
-pub use crate::costs::{Block, Cold, Costs, SLEEP_QUANTILES, Sleep, Table};
+pub use crate::costs::{Block, Cold, Costs, SLEEP_QUANTILES, Sleep, Stale, Table};
 use crate::host::Host;
 use crate::sim::Sim;
 use crate::stream::{Event, Stream};
@@ -16,6 +16,7 @@ pub struct Measured {
     /// The host's own three tables.
     pub idle: Costs,
     pub busy: Costs,
+    pub stale: Table<Stale>,
     pub launch: f64,
     pub device_overhead: f64,
     pub query_busy: f64,
@@ -35,6 +36,7 @@ impl Measured {
             blocks: self.idle.blocks,
             cold: self.idle.cold,
             busy: Some(self.busy),
+            stale: self.stale,
             launch: self.launch,
             device_overhead: self.device_overhead,
             query_busy: self.query_busy,

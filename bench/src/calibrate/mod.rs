@@ -5,9 +5,9 @@ mod own;
 
 use gpunap::Error;
 use gpunap_sim::Host;
-use gpunap_sim::internals::{Block, Cold, Costs, Measured, Table, duration};
+use gpunap_sim::internals::{Block, Cold, Costs, Measured, Stale, Table, duration};
 
-use self::laps::{Laps, Way};
+use self::laps::{Laps, NAP, Way};
 use self::own::Own;
 use crate::rig::Rig;
 
@@ -48,11 +48,12 @@ impl State {
     }
 
     /// The tables, against spinning on the blocks' kernels and against naps.
-    fn costs(&self, spins: &[Laps], naps: &Laps) -> Costs {
+    fn costs(&self, spins: &[Laps], naps: &Laps, stale: &Table<Stale>) -> Costs {
         let sleeps = || self.sleeps.iter().rev();
         let cold = sleeps().filter(|laps| laps.length > LONGEST_NAP).map(|laps| {
             let extra = |figure: fn(&_) -> f64| (laps.mean(figure) - naps.mean(figure)).max(0.0);
-            (laps.length, Cold { launch: extra(|lap| lap.launch), query: extra(|lap| lap.query) })
+            let launch = extra(|lap| lap.launch) - stale.at(laps.length, |stale| stale.launch);
+            (laps.length, Cold { launch: launch.max(0.0), query: extra(|lap| lap.query) })
         });
         let blocks = self.blocks.iter().zip(spins).rev().map(|(laps, spins)| {
             let late = laps.mean(|lap| lap.overhead) - spins.median(|lap| lap.overhead);
@@ -66,20 +67,36 @@ impl State {
     }
 }
 
+/// What long kernels add to a loop that spins or naps, against the shortest that leaves time for a nap.
+fn stale(spins: &[Laps], runs_of_naps: &[Laps]) -> Table<Stale> {
+    let rows = Vec::from_iter(spins.iter().zip(runs_of_naps).rev().map(|(spins, naps)| {
+        let napping = naps.median(|lap| lap.overhead) - spins.median(|lap| lap.overhead);
+        (spins.length, Stale { launch: spins.median(|lap| lap.launch), napping })
+    }));
+    let least = rows[0].1;
+    let extra = |Stale { launch, napping }| Stale {
+        launch: (launch - least.launch).max(0.0),
+        napping: (napping - least.napping).max(0.0),
+    };
+    Table(rows.into_iter().map(|(length, row)| (length, extra(row))).collect())
+}
+
 /// Measures the rig's sleeps, blocking waits and cold calls, on an idle core and a busy one, and gpunap's own code.
-/// It takes about 13 s.
+/// It takes about 15 s.
 ///
 /// # Errors
 /// Any error of the rig.
 pub fn calibrate(rig: &mut impl Rig, name: String) -> Result<Host, Error> {
     let (mut idle, mut busy, mut own) = (State::new(), State::new(), Own::new(rig)?);
     let mut spins = BLOCKS.map(|length| Laps::new(Way::Spin, length));
-    let mut naps = [Way::Sleep, Way::EarlyNap].map(|way| Laps::new(way, 100.0));
+    let mut naps = [Way::Sleep, Way::EarlyNap].map(|way| Laps::new(way, NAP));
+    let mut runs_of_naps =
+        Vec::from_iter(BLOCKS[..BLOCKS.len() - 1].iter().map(|&it| Laps::new(Way::Naps, it)));
     for _ in 0..ROUNDS {
         for laps in &mut spins {
-            laps.run(rig, HEATING)?;
+            laps.run(rig, TIME_EACH)?;
         }
-        for laps in &mut naps {
+        for laps in runs_of_naps.iter_mut().chain(&mut naps) {
             laps.run(rig, TIME_EACH)?;
         }
         own.run(rig, TIME_EACH)?;
@@ -99,10 +116,12 @@ pub fn calibrate(rig: &mut impl Rig, name: String) -> Result<Host, Error> {
     let (planning, deciding) = own.times(query_busy);
     // The work ends halfway through a poll, on average.
     let returning = own.overhead() - tiny_spins.median(|lap| lap.overhead) - query_busy / 2.0;
+    let stale = stale(&spins, &runs_of_naps);
     let measured = Measured {
         nap: naps.sleep(),
-        idle: idle.costs(&spins, &naps),
-        busy: busy.costs(&spins, &naps),
+        idle: idle.costs(&spins, &naps, &stale),
+        busy: busy.costs(&spins, &naps, &stale),
+        stale,
         launch,
         device_overhead: (short_spins.mean(|lap| lap.overhead) - launch - query_done).max(0.0),
         query_busy,

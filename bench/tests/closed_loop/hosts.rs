@@ -143,17 +143,40 @@ fn when_the_host_changes_halfway_it_comes_to_do_about_as_well_as_if_it_had_begun
     }
 }
 
+/// A host with no busy state, on which a launch after 2 ms takes 6 µs more, and 5 more again if they were napped through.
+fn stale_host() -> Host {
+    let mut host = serde_json::to_value(Host::cloud()).unwrap();
+    host["busy"].take();
+    host["stale"] = serde_json::json!([
+        [200, { "launch": 0, "napping": 0 }],
+        [2000, { "launch": 6, "napping": 5 }],
+    ]);
+    serde_json::from_value(host).unwrap()
+}
+
+#[test]
+fn time_alone_slows_a_launch_under_every_strategy_and_naps_slow_it_more() {
+    let (work, strategies) = (steady(2500 * US, 4000), [Spin, Block, Poll100]);
+    let mut fresh = serde_json::to_value(stale_host()).unwrap();
+    fresh["stale"] = serde_json::json!([]);
+    let [fresh, stale] = [serde_json::from_value(fresh).unwrap(), stale_host()]
+        .map(|host| bench(&host, &work, strategies));
+    for ((fresh, stale), extra) in fresh.iter().zip(stale).zip([6.0, 6.0, 11.0]) {
+        let found = stale.overhead_us - fresh.overhead_us;
+        assert!((found - extra).abs() < 0.5, "{}: {found}", stale.strategy);
+    }
+}
+
 #[test]
 fn calibrating_a_simulated_host_gives_one_that_behaves_like_it() {
-    for original in [Host::cloud(), Host::cloud().noisy()] {
+    for original in [Host::cloud(), Host::cloud().noisy(), stale_host()] {
         let copy = calibrate(&mut SimRig::new(original.clone(), 1), "copy".into()).unwrap();
         for run_time in [100 * US, MS, 10 * MS] {
-            let (work, strategies) = (steady(run_time, 1000), [Block, Poll100, Gpunap]);
-            let [on_original, on_copy] =
-                [&original, &copy].map(|host| bench(host, &work, strategies));
-            for (real, copied) in on_original.iter().zip(on_copy) {
-                assert!((copied.cost_us / real.cost_us - 1.0).abs() < 0.15, "{real:?} {copied:?}");
-            }
+            let [real, copied] = [&original, &copy].map(|host| {
+                mean_costs(host, |_| steady(run_time, 1000), [Block, Poll100, Gpunap], |_| {})
+            });
+            let is_close = |n: usize| (copied[n] / real[n] - 1.0).abs() < 0.15;
+            assert!((0..3).all(is_close), "{run_time:?}: {real:?} {copied:?}");
         }
     }
 }
