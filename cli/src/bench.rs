@@ -106,7 +106,7 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 
 enum Device {
     Gpu(Gpu),
-    Sim(Host),
+    Sim(Box<Host>),
 }
 
 impl Device {
@@ -119,11 +119,11 @@ impl Device {
             (DeviceChoice::Auto, None) => Ok(Gpu::open().map_or_else(
                 |error| {
                     let _ = writeln!(io::stderr(), "Using the simulator: {error}.");
-                    Self::Sim(Host::default())
+                    Self::Sim(Box::default())
                 },
                 Self::Gpu,
             )),
-            (_, host) => Ok(Self::Sim(host.clone().unwrap_or_default())),
+            (_, host) => Ok(Self::Sim(Box::new(host.clone().unwrap_or_default()))),
         }
     }
 
@@ -190,7 +190,7 @@ fn measure_all(
         match device {
             Device::Gpu(gpu) => measure(gpu, workload, plan, progress),
             Device::Sim(host) => {
-                measure(&mut SimRig::new(host.clone(), seed), workload, plan, progress)
+                measure(&mut SimRig::new(Host::clone(host), seed), workload, plan, progress)
             }
         }
     });
