@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use gpunap::from_fn;
+use gpunap::{Mark, from_fn};
 use gpunap_protocol::{Cost, Kind, Mode, Way};
 
 use crate::driver::{NOT_READY, Status};
@@ -33,7 +33,6 @@ pub fn query(mut real: impl FnMut() -> Status) -> Status {
             let launch = thread.mark.unwrap_or_else(|| thread.waiter.mark());
             Loop { began: now, last: now, counted: now, launch }
         });
-        it.last = now;
         if now - it.counted >= LOOP {
             process::count(
                 Kind::Query,
@@ -46,10 +45,9 @@ pub fn query(mut real: impl FnMut() -> Status) -> Status {
         }
         let is_damped = process::get().settings().damp_polling && thread::mode() != Mode::Spin;
         if is_damped && now - it.began >= LOOP {
-            status = sleep(thread, it, &mut real);
-            it.last = Instant::now();
-            it.counted = it.last;
-            thread.note_cpu(it.last);
+            status = sleep(thread, it.launch, now, &mut real);
+            it.counted = Instant::now();
+            thread.note_cpu(it.counted);
         }
         if status == NOT_READY {
             thread.looping = Some(Loop { last: Instant::now(), ..it });
@@ -61,15 +59,20 @@ pub fn query(mut real: impl FnMut() -> Status) -> Status {
     status
 }
 
-fn sleep(thread: &mut Thread, it: Loop, mut real: impl FnMut() -> Status) -> Status {
+fn sleep(
+    thread: &mut Thread,
+    launch: Mark,
+    began: Instant,
+    mut real: impl FnMut() -> Status,
+) -> Status {
     let (meter, mut status) = (Meter::start(&thread.waiter), NOT_READY);
-    let options = thread.history.work_of_loop().options().launched(it.launch).timeout(LONGEST);
+    let options = thread.history.work_of_loop().options().launched(launch).timeout(LONGEST);
     let has_news = from_fn(|| {
         status = real();
         status != NOT_READY
     });
     let _ = thread.waiter.wait_with(has_news, options);
-    let cost = meter.cost(&thread.waiter, it.last.elapsed(), Duration::ZERO);
+    let cost = meter.cost(&thread.waiter, began.elapsed(), Duration::ZERO);
     process::count(Kind::Query, Way::Polled, 1, cost);
     status
 }
