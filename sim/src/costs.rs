@@ -44,15 +44,6 @@ pub struct Cold {
     pub query: f64,
 }
 
-/// What a launch takes extra though the thread has kept its core, since other guests use the same caches.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Stale {
-    /// By the time since the last launch, however that was passed.
-    pub launch: f64,
-    /// On top of that, by the part of it that was passed in naps.
-    pub napping: f64,
-}
-
 /// Rows in order of length. Between rows it is linear in the logarithm, and outside them flat.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::costs::{Block, Cold, Costs, Sleep, Stale, Table};
+use crate::costs::{Block, Cold, Costs, Sleep, Table};
 use crate::units::micros;
 
 /// What sleeping, blocking and driver calls cost on a machine.
@@ -31,9 +31,10 @@ pub struct Host {
     /// Those three tables again for a core that has lately been busy, if they differ.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) busy: Option<Costs>,
-    /// What time alone adds to a launch. The other tables count on top of it.
+    /// What the time since the last launch adds to the next, even in a spin, where other guests use the same caches.
+    /// The other tables count on top of it.
     #[serde(default)]
-    pub(crate) stale: Table<Stale>,
+    pub(crate) stale: Table<f64>,
     /// The share of a cold launch's extra time that remains after a warm-up.
     pub(crate) cold_after_warm_up: f64,
     pub(crate) launch: f64,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use gpunap::Error;
 
-pub use crate::costs::{Block, Cold, Costs, SLEEP_QUANTILES, Sleep, Stale, Table};
+pub use crate::costs::{Block, Cold, Costs, SLEEP_QUANTILES, Sleep, Table};
 use crate::host::Host;
 use crate::sim::Sim;
 use crate::stream::{Event, Stream};
@@ -16,7 +16,7 @@ pub struct Measured {
     /// The host's own three tables.
     pub idle: Costs,
     pub busy: Costs,
-    pub stale: Table<Stale>,
+    pub stale: Table<f64>,
     pub launch: f64,
     pub device_overhead: f64,
     pub query_busy: f64,

@@ -7,7 +7,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::alarms::Alarms;
-use crate::costs::{Block, Cold, Sleep, Stale};
+use crate::costs::{Block, Cold, Sleep};
 use crate::crowd::Crowd;
 use crate::host::Host;
 use crate::load::Load;
@@ -69,9 +69,8 @@ pub(crate) struct World {
     load: Load,
     /// The time off the host's core since the last launch or warm-up, in which its caches cool.
     cooling: f64,
-    /// When the last launch was, and the time in naps since then.
+    /// When the last launch was.
     launched: f64,
-    napped: f64,
     /// What the next launch and the next query take extra.
     cold_launch: f64,
     cold_query: f64,
@@ -103,7 +102,6 @@ impl World {
             load: Load::default(),
             cooling: 0.0,
             launched: 0.0,
-            napped: 0.0,
             cold_launch: 0.0,
             cold_query: 0.0,
             planning: 0.0,
@@ -213,10 +211,6 @@ impl World {
             self.poll_window /= 2.0;
         } else if length > self.poll_window {
             self.poll_window = (2.0 * self.poll_window).max(10.0).min(self.host.poll_window);
-        } else {
-            let napping = |time: f64| self.host.stale.at(time, |stale| stale.napping);
-            self.cold_launch += (napping(self.napped + length) - napping(self.napped)).max(0.0);
-            self.napped += length;
         }
         self.longest_sleep = self.longest_sleep.max(length);
     }
@@ -230,11 +224,11 @@ impl World {
 
     pub fn launch(&mut self, queue: usize, run_time: f64) {
         let cold = std::mem::take(&mut self.cold_launch);
-        let Stale { launch: stale, napping } = self.stale(self.now - self.launched);
+        let stale = self.stale(self.now - self.launched);
         self.work(self.host.launch + stale + cold);
         let cold_planning = std::mem::take(&mut self.cold_planning);
-        self.planning = self.host.planning + cold_planning + COLD_PLANNING * (stale + napping);
-        (self.deciding, self.launched, self.napped) = (0.0, self.now, 0.0);
+        self.planning = self.host.planning + cold_planning + COLD_PLANNING * stale;
+        (self.deciding, self.launched) = (0.0, self.now);
         (self.longest_sleep, self.cooling) = (0.0, 0.0);
         let run_time = run_time + self.host.device_overhead * self.rng.random_range(0.85..1.15);
         self.queues[queue].launch(run_time);
@@ -243,13 +237,9 @@ impl World {
         }
     }
 
-    /// What this time since the last launch, and the naps in it, add to the next.
-    fn stale(&self, time: f64) -> Stale {
-        let table = &self.host.stale;
-        Stale {
-            launch: table.at(time, |stale| stale.launch),
-            napping: table.at(self.napped, |stale| stale.napping),
-        }
+    /// What this time since the last launch adds to the next.
+    fn stale(&self, time: f64) -> f64 {
+        self.host.stale.at(time, |&extra| extra)
     }
 
     pub fn record(&mut self, queue: usize) -> Target {
@@ -353,7 +343,7 @@ impl World {
             let half = self.block_cost(length).cpu / 2.0;
             self.idle(length, 0.0, 1.0);
             self.cold_query = 0.0;
-            let launch = self.host.launch + self.stale(length).launch + self.cold_launch;
+            let launch = self.host.launch + self.stale(length) + self.cold_launch;
             self.thread_cpu += (half - launch).max(0.0);
         }
     }

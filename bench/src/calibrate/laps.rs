@@ -10,19 +10,12 @@ use crate::rig::Rig;
 /// Two sleeps this long put a hypervisor off polling through the next one.
 const LONG_SLEEP: f64 = 1e3;
 
-/// Naps of this length bring the hypervisor back to polling through them, even where they wake late.
-pub(super) const NAP: f64 = 100.0;
-
-/// A run of naps ends this long before the kernel does.
-const MARGIN: f64 = 25.0;
-
 /// How a loop waits.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Way {
     /// For a kernel of the loop's length.
     Spin,
     Block,
-    Naps,
     /// A sleep of that length, and a query that hits.
     Sleep,
     /// The same after long sleeps.
@@ -59,7 +52,7 @@ impl Laps {
     /// Adds laps for about this long, and at least two.
     pub fn run(&mut self, rig: &mut impl Rig, time: f64) -> Result<(), Error> {
         let kernel = match self.way {
-            Way::Spin | Way::Block | Way::Naps => self.length,
+            Way::Spin | Way::Block => self.length,
             Way::Sleep | Way::DrowsyNap => self.length / 2.0,
             Way::EarlyNap => self.length * 2.0,
         };
@@ -89,13 +82,6 @@ impl Laps {
         match self.way {
             Way::Spin => return rig.synchronize().map(|()| Lap::default()),
             Way::Block => return rig.block().map(|()| Lap::default()),
-            Way::Naps => {
-                let end = rig.now() + duration(self.length - MARGIN);
-                while let Some(left) = end.checked_sub(rig.now()).filter(|left| !left.is_zero()) {
-                    clock.sleep(left.div_f64((micros(left) / NAP).ceil()), None);
-                }
-                return rig.spin().map(|()| Lap::default());
-            }
             Way::DrowsyNap => (0..2).for_each(|_| clock.sleep(duration(LONG_SLEEP), None)),
             Way::Sleep | Way::EarlyNap => {}
         }

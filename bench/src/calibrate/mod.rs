@@ -5,9 +5,9 @@ mod own;
 
 use gpunap::Error;
 use gpunap_sim::Host;
-use gpunap_sim::internals::{Block, Cold, Costs, Measured, Stale, Table, duration};
+use gpunap_sim::internals::{Block, Cold, Costs, Measured, Table, duration};
 
-use self::laps::{Laps, NAP, Way};
+use self::laps::{Laps, Way};
 use self::own::Own;
 use crate::rig::Rig;
 
@@ -24,6 +24,9 @@ const COOLING: f64 = 250e3;
 /// The longest come first, since the shortest blocks make the core busy.
 const SLEEPS: [f64; 8] = [10e3, 3e3, 1e3, 300.0, 150.0, 50.0, 20.0, 5.0];
 const BLOCKS: [f64; 8] = [50e3, 10e3, 3e3, 1e3, 300.0, 200.0, 100.0, 20.0];
+
+/// Naps of this length bring the hypervisor back to polling through them, even where they wake late.
+const NAP: f64 = 100.0;
 
 /// Nothing goes cold in a sleep this short.
 const LONGEST_NAP: f64 = 200.0;
@@ -48,11 +51,11 @@ impl State {
     }
 
     /// The tables, against spinning on the blocks' kernels and against naps.
-    fn costs(&self, spins: &[Laps], naps: &Laps, stale: &Table<Stale>) -> Costs {
+    fn costs(&self, spins: &[Laps], naps: &Laps, stale: &Table<f64>) -> Costs {
         let sleeps = || self.sleeps.iter().rev();
         let cold = sleeps().filter(|laps| laps.length > LONGEST_NAP).map(|laps| {
             let extra = |figure: fn(&_) -> f64| (laps.mean(figure) - naps.mean(figure)).max(0.0);
-            let launch = extra(|lap| lap.launch) - stale.at(laps.length, |stale| stale.launch);
+            let launch = extra(|lap| lap.launch) - stale.at(laps.length, |&time| time);
             (laps.length, Cold { launch: launch.max(0.0), query: extra(|lap| lap.query) })
         });
         let blocks = self.blocks.iter().zip(spins).rev().map(|(laps, spins)| {
@@ -67,22 +70,16 @@ impl State {
     }
 }
 
-/// What long kernels add to a loop that spins or naps, against the shortest that leaves time for a nap.
-fn stale(spins: &[Laps], runs_of_naps: &[Laps]) -> Table<Stale> {
-    let rows = Vec::from_iter(spins.iter().zip(runs_of_naps).rev().map(|(spins, naps)| {
-        let napping = naps.median(|lap| lap.overhead) - spins.median(|lap| lap.overhead);
-        (spins.length, Stale { launch: spins.median(|lap| lap.launch), napping })
-    }));
-    let least = rows[0].1;
-    let extra = |Stale { launch, napping }| Stale {
-        launch: (launch - least.launch).max(0.0),
-        napping: (napping - least.napping).max(0.0),
-    };
-    Table(rows.into_iter().map(|(length, row)| (length, extra(row))).collect())
+/// What long kernels add to a spinning loop's launch. The base is the kernel that is as long as a nap.
+fn stale(spins: &[Laps]) -> Table<f64> {
+    let launch = |laps: &Laps| laps.median(|lap| lap.launch);
+    let spins = Vec::from_iter(spins.iter().rev().filter(|laps| laps.length >= NAP));
+    let least = launch(spins[0]);
+    Table(spins.iter().map(|laps| (laps.length, (launch(laps) - least).max(0.0))).collect())
 }
 
 /// Measures the rig's sleeps, blocking waits and cold calls, on an idle core and a busy one, and gpunap's own code.
-/// It takes about 15 s.
+/// It takes about 14 s.
 ///
 /// # Errors
 /// Any error of the rig.
@@ -90,13 +87,8 @@ pub fn calibrate(rig: &mut impl Rig, name: String) -> Result<Host, Error> {
     let (mut idle, mut busy, mut own) = (State::new(), State::new(), Own::new(rig)?);
     let mut spins = BLOCKS.map(|length| Laps::new(Way::Spin, length));
     let mut naps = [Way::Sleep, Way::EarlyNap].map(|way| Laps::new(way, NAP));
-    let mut runs_of_naps =
-        Vec::from_iter(BLOCKS[..BLOCKS.len() - 1].iter().map(|&it| Laps::new(Way::Naps, it)));
     for _ in 0..ROUNDS {
-        for laps in &mut spins {
-            laps.run(rig, TIME_EACH)?;
-        }
-        for laps in runs_of_naps.iter_mut().chain(&mut naps) {
+        for laps in spins.iter_mut().chain(&mut naps) {
             laps.run(rig, TIME_EACH)?;
         }
         own.run(rig, TIME_EACH)?;
@@ -116,7 +108,7 @@ pub fn calibrate(rig: &mut impl Rig, name: String) -> Result<Host, Error> {
     let (planning, deciding) = own.times(query_busy);
     // The work ends halfway through a poll, on average.
     let returning = own.overhead() - tiny_spins.median(|lap| lap.overhead) - query_busy / 2.0;
-    let stale = stale(&spins, &runs_of_naps);
+    let stale = stale(&spins);
     let measured = Measured {
         nap: naps.sleep(),
         idle: idle.costs(&spins, &naps, &stale),

@@ -143,33 +143,36 @@ fn when_the_host_changes_halfway_it_comes_to_do_about_as_well_as_if_it_had_begun
     }
 }
 
-/// A host with no busy state, on which a launch after 2 ms takes 6 µs more, and 5 more again if they were napped through.
-fn stale_host() -> Host {
+/// A host with no busy state, on which a launch after 2 ms takes this many microseconds more.
+fn stale_host(extra: f64) -> Host {
     let mut host = serde_json::to_value(Host::cloud()).unwrap();
     host["busy"].take();
-    host["stale"] = serde_json::json!([
-        [200, { "launch": 0, "napping": 0 }],
-        [2000, { "launch": 6, "napping": 5 }],
-    ]);
+    host["stale"] = serde_json::json!([[200, 0], [2000, extra]]);
     serde_json::from_value(host).unwrap()
 }
 
 #[test]
-fn time_alone_slows_a_launch_under_every_strategy_and_naps_slow_it_more() {
+fn time_alone_slows_a_launch_under_every_strategy() {
     let (work, strategies) = (steady(2500 * US, 4000), [Spin, Block, Poll100]);
-    let mut fresh = serde_json::to_value(stale_host()).unwrap();
-    fresh["stale"] = serde_json::json!([]);
-    let [fresh, stale] = [serde_json::from_value(fresh).unwrap(), stale_host()]
-        .map(|host| bench(&host, &work, strategies));
-    for ((fresh, stale), extra) in fresh.iter().zip(stale).zip([6.0, 6.0, 11.0]) {
+    let [fresh, stale] = [0.0, 6.0].map(|extra| bench(&stale_host(extra), &work, strategies));
+    for (fresh, stale) in fresh.iter().zip(stale) {
         let found = stale.overhead_us - fresh.overhead_us;
-        assert!((found - extra).abs() < 0.5, "{}: {found}", stale.strategy);
+        assert!((found - 6.0).abs() < 0.5, "{}: {found}", stale.strategy);
     }
 }
 
 #[test]
+fn calibrating_finds_what_time_adds_to_a_launch() {
+    let copy = calibrate(&mut SimRig::new(stale_host(6.0), 1), "copy".into()).unwrap();
+    let table = serde_json::to_value(copy).unwrap()["stale"].take();
+    let rows: Vec<(f64, f64)> = serde_json::from_value(table).unwrap();
+    let at = |length| rows.iter().find(|row| row.0 == length).unwrap().1;
+    assert!(at(100.0) == 0.0 && (at(10e3) - 6.0).abs() < 0.5, "{rows:?}");
+}
+
+#[test]
 fn calibrating_a_simulated_host_gives_one_that_behaves_like_it() {
-    for original in [Host::cloud(), Host::cloud().noisy(), stale_host()] {
+    for original in [Host::cloud(), Host::cloud().noisy(), stale_host(6.0)] {
         let copy = calibrate(&mut SimRig::new(original.clone(), 1), "copy".into()).unwrap();
         for run_time in [100 * US, MS, 10 * MS] {
             let [real, copied] = [&original, &copy].map(|host| {
