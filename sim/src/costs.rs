@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::checked;
+
 /// The tables for one state of the core. Each is the [`Host`](crate::Host)'s of that name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,8 +20,10 @@ pub struct Costs {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Sleep {
     /// Lateness at the quantiles in [`SLEEP_QUANTILES`].
+    #[serde(deserialize_with = "checked::latenesses")]
     pub late: [f64; 4],
     /// The CPU time of going to sleep and waking.
+    #[serde(deserialize_with = "checked::time")]
     pub cpu: f64,
 }
 
@@ -30,8 +34,10 @@ pub const SLEEP_QUANTILES: [f64; 4] = [0.1, 0.5, 0.9, 0.99];
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Block {
     /// What it takes beyond a spinning one.
+    #[serde(deserialize_with = "checked::lateness")]
     pub late: f64,
     /// Its whole CPU time.
+    #[serde(deserialize_with = "checked::time")]
     pub cpu: f64,
 }
 
@@ -39,15 +45,17 @@ pub struct Block {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Cold {
     /// The next launch.
+    #[serde(deserialize_with = "checked::time")]
     pub launch: f64,
     /// The next query.
+    #[serde(deserialize_with = "checked::time")]
     pub query: f64,
 }
 
 /// Rows in order of length. Between rows it is linear in the logarithm, and outside them flat.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Table<T>(pub Vec<(f64, T)>);
+#[serde(transparent, bound(deserialize = "T: Deserialize<'de>"))]
+pub struct Table<T>(#[serde(deserialize_with = "checked::rows")] pub Vec<(f64, T)>);
 
 impl<T> Table<T> {
     /// One figure at one length. It is never negative.

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::checked;
 use crate::costs::{Block, Cold, Costs, Sleep, Table};
 use crate::units::micros;
 
 /// What sleeping, blocking and driver calls cost on a machine.
 ///
-/// It deserializes from the JSON that `gpunap calibrate` prints.
+/// It deserializes from the JSON that `gpunap calibrate` prints. A negative cost, or one over 10 s, is an error.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Host {
@@ -17,12 +18,15 @@ pub struct Host {
     /// A short sleep that the hypervisor polls through.
     pub(crate) nap: Sleep,
     /// The longest sleep that it can poll through, or zero.
+    #[serde(deserialize_with = "checked::time")]
     pub(crate) poll_window: f64,
     /// Any other sleep, by length.
     pub(crate) sleeps: Table<Sleep>,
     /// What an ordinary sleep is lengthened by. gpunap's own sleeps are not.
+    #[serde(deserialize_with = "checked::time")]
     pub(crate) timer_slack: f64,
     /// If not zero, sleeps end only at multiples of this.
+    #[serde(deserialize_with = "checked::time")]
     pub(crate) timer_tick: f64,
     /// What a blocking iteration takes beyond a spinning one, and its whole CPU, by kernel length.
     pub(crate) blocks: Table<Block>,
@@ -33,22 +37,27 @@ pub struct Host {
     pub(crate) busy: Option<Costs>,
     /// What the time since the last launch adds to the next, even in a spin, where other guests use the same caches.
     /// The other tables count on top of it.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "checked::times")]
     pub(crate) stale: Table<f64>,
     /// The share of a cold launch's extra time that remains after a warm-up.
+    #[serde(deserialize_with = "checked::share")]
     pub(crate) cold_after_warm_up: f64,
+    #[serde(deserialize_with = "checked::time")]
     pub(crate) launch: f64,
     /// What the device adds to each kernel's own time.
+    #[serde(deserialize_with = "checked::time")]
     pub(crate) device_overhead: f64,
+    #[serde(deserialize_with = "checked::time")]
     pub(crate) query_busy: f64,
+    #[serde(deserialize_with = "checked::time")]
     pub(crate) query_done: f64,
     /// What gpunap's own code takes to begin a wait, to decide again after a sleep, and to return. Real code
     /// takes no virtual time.
-    #[serde(default = "planning")]
+    #[serde(default = "planning", deserialize_with = "checked::time")]
     pub(crate) planning: f64,
-    #[serde(default = "deciding")]
+    #[serde(default = "deciding", deserialize_with = "checked::time")]
     pub(crate) deciding: f64,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "checked::time")]
     pub(crate) returning: f64,
     /// Whether launched work starts only when it is first queried or waited for.
     pub(crate) batches_launches: bool,

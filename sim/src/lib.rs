@@ -18,6 +18,7 @@
 //! ```
 
 mod alarms;
+mod checked;
 mod costs;
 mod crowd;
 mod handle;

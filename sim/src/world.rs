@@ -31,6 +31,9 @@ const MAX_SLUGGISHNESS: f64 = 2.5;
 /// The least that a query takes, whatever the host says, so that a spin always advances.
 const MIN_QUERY: f64 = 0.05;
 
+/// A shorter tick is none, as it is in a `Duration`.
+const NANOSECOND: f64 = 1e-3;
+
 /// What recording a plain event costs the host.
 const RECORD_CPU: f64 = 0.2;
 
@@ -157,7 +160,7 @@ impl World {
         let length = if canceller.is_some() { length.min(self.until_cancel()) } else { length };
         let Host { timer_tick: tick, nap, .. } = self.host;
         let ticks = ((self.now + length) / tick).ceil();
-        let length = if tick > 0.0 { ticks * tick - self.now } else { length };
+        let length = if tick >= NANOSECOND { ticks * tick - self.now } else { length };
         let cost = if length <= self.poll_window {
             nap
         } else {
