@@ -96,6 +96,12 @@ fn read(path: &Path) -> Result<Profile, Problem> {
         nsys::read(&head, text, separator, &mut timeline)?;
     } else if Sheet::find(&head).is_ok() {
         return recorded::read(name, &crate::reader::load(text, length)?);
+    } else if head.trim().is_empty() {
+        return Err("the file is empty".into());
+    } else if let Some(line) = head.lines().find(|line| line.starts_with("SKIPPED:")) {
+        return Err(
+            format!("nsys wrote no report of CUDA calls: {:?}", format!("{line:.200}")).into()
+        );
     } else {
         return Err("no header row with a duration_us column was found, so it is no trace; nor is it a \
                     PyTorch export or the output of `nsys stats --report cuda_api_trace --format csv`"

@@ -30,6 +30,9 @@ pub(super) fn read(name: String, text: &str) -> Result<Profile, Problem> {
     sheet.each_row(|record| {
         // A closing total has no row.
         let Some(row) = rows.next() else { return Ok(()) };
+        if [time, pid, tid, call].into_iter().flatten().any(|column| column >= record.len()) {
+            return Err(format!("the row is cut off after {} cells; remove it", record.len()));
+        }
         let start = cell(record, time);
         let start = time
             .map_or(Ok(0.0), |_| notation.parse(start))

@@ -124,7 +124,18 @@ pub(super) fn find(profile: String, timeline: Timeline) -> Result<Profile, Probl
     }
     Err(match foreign {
         _ if has_cuda => {
-            "the profile has no CUDA wait: none of its CUDA calls waited for the GPU".into()
+            let unsure = match is_estimate {
+                true => {
+                    " Without GPU activity, copies and frees are judged by their length, and a free of over \
+                         0.5 s is taken for a start-up; with nsys, add the report cuda_gpu_trace."
+                }
+                false => "",
+            };
+            format!(
+                "the profile has no CUDA wait: none of its CUDA calls waited for the GPU.{unsure} A loop of \
+                 queries is not seen as a wait; `gpunap run --report` measures one"
+            )
+            .into()
         }
         Some(call) => {
             let whose = if call.starts_with("hip") {

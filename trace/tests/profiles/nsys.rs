@@ -74,3 +74,18 @@ fn a_bad_row_is_an_error_with_its_line() {
     }
     fails(ACTIVITY, &["no CUDA call", "cuda_api_trace"]);
 }
+
+#[test]
+fn output_without_waits_says_why() {
+    fails("\n", &["the file is empty"]);
+    let skipped =
+        "Processing [run.sqlite]...\nSKIPPED: run.sqlite does not contain CUDA trace data.\n";
+    fails(skipped, &["nsys wrote no report", "does not contain CUDA trace data"]);
+    let calls = |rows| {
+        format!(
+            "Start (ns),Duration (ns),Name,CorrID,Pid,Tid\n1000,5000,cuLaunchKernel,1,4,4\n{rows}"
+        )
+    };
+    fails(calls("9000,600000000,cudaFree,2,4,4\n"), &["no CUDA wait", "cuda_gpu_trace"]);
+    fails(calls("9000,900,cudaEventQuery,2,4,4\n"), &["no CUDA wait", "loop of queries"]);
+}

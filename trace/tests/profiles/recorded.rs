@@ -28,6 +28,15 @@ fn times_that_were_rounded_away_give_no_share_and_bad_ones_an_error() {
 }
 
 #[test]
+fn a_recording_that_is_cut_off_gets_no_wrong_time_or_thread() {
+    let (from, to) = (RECORDED.find("100.0").unwrap(), RECORDED.find(",event").unwrap());
+    for end in from + 1..=to {
+        fails(&RECORDED[..end], &["line 4", "cut off"]);
+    }
+    assert_eq!(read(RECORDED.replace("copy,", "copy")), read(RECORDED));
+}
+
+#[test]
 fn a_plain_trace_is_one_workload_and_so_is_a_recording_read_as_one() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, RECORDED).unwrap();
