@@ -22,6 +22,10 @@ const WARM_UP_MICROS: f64 = 300e3;
 /// A run with a longer time limit warms up for this share of it, so that long kernels can settle.
 const WARM_UP_SHARE: f64 = 0.5;
 
+/// If the warm-up has more than this share of a workload's time, the rest cannot stand for the whole, and the
+/// rounds begin at the first row again.
+const MOST_LEFT_OUT: f64 = 0.25;
+
 /// The weight of latency in the cost, which is also gpunap's default price.
 pub const PRICE: f64 = 3.0;
 
@@ -149,8 +153,10 @@ fn stretches<'a>(all: &'a [Row], plan: &Plan) -> Vec<(&'a [Row], f64)> {
     let most =
         WARM_UP_MICROS.max(plan.time_limit.map_or(0.0, |limit| WARM_UP_SHARE * micros(limit)));
     let warm_up = within(&all[..all.len().min(plan.warm_up_waits)], most, |row| row.micros);
-    // A workload that the warm-up uses up is played again.
-    let rest = if warm_up.len() < all.len() { &all[warm_up.len()..] } else { all };
+    let (rest, time) =
+        (&all[warm_up.len()..], |rows: &[Row]| rows.iter().map(|row| row.micros).sum::<f64>());
+    let is_typical = rest.len() >= ROUNDS && time(warm_up) <= MOST_LEFT_OUT * time(all);
+    let rest = if is_typical { rest } else { all };
     // The allowance for latency lets all but the worst strategies get through the same rows.
     let rows = within(rest, limit, |row| 1.1 * row.micros + 200.0);
     let rounds = ROUNDS.min(rows.len());

@@ -2,10 +2,13 @@
 
 use gpunap_trace::{Profile, Run};
 
-use crate::verdict::{Advice, Verdict};
+use crate::verdict::{Advice, BRIEF, Verdict, brief_share};
 
 /// More names than this make a sentence hard to read.
 const MAX_NAMES: usize = 4;
+
+/// A smaller share of brief waits is not mentioned.
+const NOTABLE: f64 = 0.05;
 
 /// A share in percent, with two digits that count.
 fn percent(share: f64) -> String {
@@ -60,6 +63,11 @@ fn clause(group: &[&Verdict], names: &str) -> String {
         ),
         Advice::NoGain => {
             format!("neither gpunap nor blocking has a clear gain over spinning for {names}")
+        }
+        Advice::TooShort if first.wait_share.is_some() => {
+            format!(
+                "`gpunap run` gains nothing for {names}: the waits are too short for it to sleep in"
+            )
         }
         Advice::TooShort => {
             format!("there is nothing to gain for {names}: the waits are too short to sleep in")
@@ -143,6 +151,12 @@ pub fn summary(profile: &Profile, run: &Run) -> Vec<String> {
     let kept: usize = profile.workloads.iter().map(|workload| workload.rows().len()).sum();
     if (kept as u64) < waits {
         lines.push(format!("  The first {kept} are replayed."));
+    }
+    if let share @ NOTABLE.. = brief_share(profile) {
+        lines.push(format!(
+            "  Waits under {BRIEF} µs are {} of that time. Only the library sleeps in those, and `gpunap run` does not.",
+            percent(share)
+        ));
     }
     if run.is_estimate {
         lines.push("  It has no GPU activity, so copies and frees are judged by their length. With nsys, add the report cuda_gpu_trace.".into());

@@ -10,7 +10,7 @@ const WORTHWHILE_CPU: f64 = 0.05;
 const WORTHWHILE_TIME: f64 = 0.01;
 
 /// `gpunap run` does not sleep in a wait of fewer microseconds.
-const BRIEF: f64 = 40.0;
+pub const BRIEF: f64 = 40.0;
 
 /// Student's t at 95% for five rounds, over the root of five. It turns their spread into a margin for their mean.
 const MARGIN: f64 = 1.242;
@@ -92,6 +92,20 @@ pub struct Verdict {
     pub wait_share: Option<f64>,
 }
 
+/// The time in waits of at least this length.
+fn time(rows: &[Row], least: f64) -> f64 {
+    rows.iter().map(|row| row.micros).filter(|&it| it >= least).sum()
+}
+
+fn replayed(profile: &Profile, least: f64) -> f64 {
+    profile.workloads.iter().map(|it| time(it.rows(), least)).sum()
+}
+
+/// The share of a profile's waiting that `gpunap run` does not sleep in.
+pub fn brief_share(profile: &Profile) -> f64 {
+    1.0 - replayed(profile, BRIEF) / replayed(profile, 0.0).max(f64::MIN_POSITIVE)
+}
+
 /// With fewer waits than rounds, the noise is not known.
 fn has_every_round(row: &Figures) -> bool {
     row.iterations >= ROUNDS as u64
@@ -147,11 +161,7 @@ impl Verdict {
 
     /// `results` has the rows of each of the profile's workloads.
     pub fn of_profile(profile: &Profile, run: &Run, results: &[Vec<Figures>]) -> Option<Self> {
-        let time = |rows: &[Row], least: f64| {
-            rows.iter().map(|row| row.micros).filter(|&it| it >= least).sum::<f64>()
-        };
-        let total = |least| profile.workloads.iter().map(|it| time(it.rows(), least)).sum::<f64>();
-        let (replayed, share) = (total(0.0).max(f64::MIN_POSITIVE), run.wait_share());
+        let (replayed, share) = (replayed(profile, 0.0).max(f64::MIN_POSITIVE), run.wait_share());
         let (mut effects, mut measured) = ([Effect::default(); 2], 0.0);
         for (workload, rows) in profile.workloads.iter().zip(results) {
             let [spin, block, gpunap] = three(rows)?;
@@ -169,7 +179,7 @@ impl Verdict {
         let [block, gpunap] = effects;
         let advice = match () {
             _ if cores < WORTHWHILE_CPU => Advice::SmallShare,
-            _ if cores * total(BRIEF) / replayed < WORTHWHILE_CPU => Advice::TooShort,
+            _ if cores * (1.0 - brief_share(profile)) < WORTHWHILE_CPU => Advice::TooShort,
             _ if measured < 0.5 => Advice::TooFew,
             _ => choose(block, gpunap, cores),
         };

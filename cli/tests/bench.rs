@@ -81,6 +81,7 @@ fn the_verdict_on_a_profile_follows_from_its_waits() {
         (500, 1_000, 99_000, "small-share", "too small a share"),
         (500, 10, 10, "too-short", "too short"),
         (2, 1_000, 1_000, "too-few", "too few"),
+        (102, 1_000, 1_000, "gpunap", "gpunap is worth it for job"),
     ] {
         let report =
             json(gpunap("bench --device sim").arg(profile(&folder, "job", waits, wait, work)));
@@ -89,6 +90,33 @@ fn the_verdict_on_a_profile_follows_from_its_waits() {
         let share = (waits * wait) as f64 / (waits * (wait + work) - work) as f64;
         assert!((report["profiles"][0]["wait_share"].as_f64().unwrap() - share).abs() < 1e-9);
     }
+}
+
+/// The text for a recording with runs of waits: this many, of that many microseconds.
+fn answer_for(runs: &[(usize, u64)]) -> String {
+    let (mut text, mut time) = (String::from("key,duration_us,time_s,tid\n"), 0);
+    for wait in runs.iter().flat_map(|&(count, wait)| [wait].repeat(count)) {
+        text += &format!("k{wait},{wait},{:.6},1\n", time as f64 / 1e6);
+        time += wait + 10;
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    succeeds(gpunap("bench --device sim").arg(file.path()))
+}
+
+#[test]
+fn waits_that_the_warm_up_uses_still_count_in_the_verdict() {
+    for runs in [[(100, 2500), (10, 3)], [(3, 100_000), (20, 3)], [(100, 3), (3, 100_000)]] {
+        let text = answer_for(&runs);
+        assert!(text.contains("is worth it") || text.contains("blocking is enough"), "{text}");
+    }
+}
+
+#[test]
+fn a_profile_says_how_much_of_its_waiting_only_the_library_sleeps_in() {
+    let text = answer_for(&[(1000, 30), (10, 1000)]);
+    assert!(text.contains("Waits under 40 µs are 75% of that time"), "{text}");
+    assert!(!answer_for(&[(10, 30), (10, 1000)]).contains("Waits under"));
 }
 
 #[test]
