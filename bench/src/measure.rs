@@ -153,10 +153,10 @@ fn stretches<'a>(all: &'a [Row], plan: &Plan) -> Vec<(&'a [Row], f64)> {
     let most =
         WARM_UP_MICROS.max(plan.time_limit.map_or(0.0, |limit| WARM_UP_SHARE * micros(limit)));
     let warm_up = within(&all[..all.len().min(plan.warm_up_waits)], most, |row| row.micros);
-    let (rest, time) =
-        (&all[warm_up.len()..], |rows: &[Row]| rows.iter().map(|row| row.micros).sum::<f64>());
-    let is_typical = rest.len() >= ROUNDS && time(warm_up) <= MOST_LEFT_OUT * time(all);
-    let rest = if is_typical { rest } else { all };
+    let time = |rows: &[Row]| rows.iter().map(|row| row.micros).sum::<f64>();
+    let after = &all[warm_up.len()..];
+    let is_typical = after.len() >= ROUNDS && time(warm_up) <= MOST_LEFT_OUT * time(all);
+    let rest = if is_typical { after } else { all };
     // The allowance for latency lets all but the worst strategies get through the same rows.
     let rows = within(rest, limit, |row| 1.1 * row.micros + 200.0);
     let rounds = ROUNDS.min(rows.len());

@@ -161,14 +161,14 @@ impl Verdict {
 
     /// `results` has the rows of each of the profile's workloads.
     pub fn of_profile(profile: &Profile, run: &Run, results: &[Vec<Figures>]) -> Option<Self> {
-        let (replayed, share) = (replayed(profile, 0.0).max(f64::MIN_POSITIVE), run.wait_share());
+        let (total, share) = (replayed(profile, 0.0).max(f64::MIN_POSITIVE), run.wait_share());
         let (mut effects, mut measured) = ([Effect::default(); 2], 0.0);
         for (workload, rows) in profile.workloads.iter().zip(results) {
             let [spin, block, gpunap] = three(rows)?;
             if has_every_round(spin) {
-                let part = time(workload.rows(), 0.0) / replayed;
+                let part = time(workload.rows(), 0.0) / total;
                 // The waits fill `share` of the run, and grow by their latency.
-                let per_micro = share * workload.rows().len() as f64 / replayed;
+                let per_micro = share * workload.rows().len() as f64 / total;
                 effects[0].add(block, spin, part, per_micro);
                 effects[1].add(gpunap, spin, part, per_micro);
                 measured += part;
@@ -179,7 +179,7 @@ impl Verdict {
         let [block, gpunap] = effects;
         let advice = match () {
             _ if cores < WORTHWHILE_CPU => Advice::SmallShare,
-            _ if cores * (1.0 - brief_share(profile)) < WORTHWHILE_CPU => Advice::TooShort,
+            _ if cores * replayed(profile, BRIEF) / total < WORTHWHILE_CPU => Advice::TooShort,
             _ if measured < 0.5 => Advice::TooFew,
             _ => choose(block, gpunap, cores),
         };

@@ -30,17 +30,11 @@ fn places(value: &Value, at: String) -> Vec<String> {
 
 #[test]
 fn rows_may_stand_in_any_order() {
-    let clean = serde_json::to_value(serde_json::from_value::<Host>(file()).unwrap()).unwrap();
     for table in ["/sleeps", "/blocks", "/cold", "/stale", "/busy/blocks"] {
-        let rows =
-            file().pointer(table).unwrap().as_array().unwrap().iter().rev().cloned().collect();
-        let host = serde_json::to_value(edited(table, rows).unwrap()).unwrap();
-        let lengths = |host: &Value| {
-            Vec::from_iter(
-                host.pointer(table).unwrap().as_array().unwrap().iter().map(|it| it[0].clone()),
-            )
-        };
-        assert_eq!(lengths(&host), lengths(&clean), "{table}");
+        let load = |rows: Value| serde_json::to_value(edited(table, rows).unwrap()).unwrap();
+        let rows = file().pointer(table).unwrap().clone();
+        let reversed = rows.as_array().unwrap().iter().rev().cloned().collect();
+        assert_eq!(load(reversed), load(rows), "{table}");
     }
 }
 
