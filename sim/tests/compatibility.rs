@@ -9,7 +9,7 @@ fn a_host_that_an_earlier_version_calibrated_still_loads_whole_and_runs() {
     let files = [
         include_str!("fixtures/calibrated-0.1.0.json"),
         include_str!("fixtures/calibrated-with-busy-core.json"),
-        include_str!("fixtures/calibrated-on-the-stand-in.json"),
+        include_str!("fixtures/calibrated-with-stale-launches.json"),
     ];
     for file in files {
         let host: Host = serde_json::from_str(file).unwrap();

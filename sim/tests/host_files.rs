@@ -6,7 +6,7 @@ use gpunap_sim::{Host, Sim};
 use serde_json::{Value, json};
 
 fn file() -> Value {
-    serde_json::from_str(include_str!("fixtures/calibrated-on-the-stand-in.json")).unwrap()
+    serde_json::from_str(include_str!("fixtures/calibrated-with-stale-launches.json")).unwrap()
 }
 
 fn edited(place: &str, value: Value) -> Result<Host, String> {
