@@ -2,7 +2,7 @@
 //!
 //! The linker ties each function to the newest version that the building machine has. So it is given
 //! stubs in place of the libraries whose functions have moved or gained a version. They name no
-//! versions, and the loader then takes whichever the running machine has. `src/glibc.rs` supplies the
+//! versions, and the loader then takes whichever the running machine has. `src/loader/glibc.rs` supplies the
 //! functions that an old glibc lacks altogether.
 
 use std::error::Error;
@@ -12,7 +12,8 @@ use std::{env, fs};
 
 /// Each stub's file, the library that it stands for, and its functions.
 const STUBS: [(&str, &str, &str); 3] = [
-    ("libdl.so", "libdl.so.2", "dladdr dlclose dlerror dlinfo dlopen dlvsym"),
+    // The last is the loader's own, but musl would refuse a library that names glibc's loader.
+    ("libdl.so", "libdl.so.2", "dladdr dlclose dlerror dlinfo dlopen dlvsym __tls_get_addr"),
     // Functions of this one are in no other library, so none needs naming.
     ("libm.so", "libm.so.6", ""),
     (
@@ -33,6 +34,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let link = |argument: &str| println!("cargo:rustc-cdylib-link-arg={argument}");
     // The library's references to its own exports mean its own, whatever else defines them.
     link("-Wl,-Bsymbolic,-soname,libgpunap_preload.so");
+    // The driver comes to call into it.
+    link("-Wl,-z,nodelete");
     link(&format!("-L{folder}"));
     link("-Wl,--no-as-needed");
     for (file, library, functions) in STUBS {

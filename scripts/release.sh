@@ -39,7 +39,7 @@ for machine in "$@"; do
   BUILT=$CARGO_TARGET_DIR/$target/release capi/install.sh "$stage/$name"
   # shellcheck disable=SC2016 # It is pkg-config's variable, and lets the archive be unpacked anywhere.
   sed -i 's|^prefix=.*|prefix=${pcfiledir}/../..|' "$stage/$name/lib/pkgconfig/gpunap.pc"
-  for file in "$stage/wheel/gpunap/libgpunap_preload.so" "$stage/$name"/{bin/gpunap,lib/libgpunap.so.0}; do
+  for file in "$stage"/wheel/gpunap/libgpunap_{preload,python}.so "$stage/$name"/{bin/gpunap,lib/libgpunap.so.0}; do
     check "$file"
   done
   tar -czf "dist/$name.tar.gz" --owner=0 --group=0 -C "$stage" "$name"

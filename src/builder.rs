@@ -82,6 +82,10 @@ impl Builder {
     /// # Errors
     /// [`Error::Setting`] if a setting is out of range.
     pub fn build(self) -> Result<Waiter, Error> {
+        self.check().map(|()| self.assemble())
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
         if let Some(target) = self.target_latency {
             let allowed = Duration::from_micros(1)..=Duration::from_secs(10);
             require(allowed.contains(&target), "target_latency", target, "from 1µs to 10s")?;
@@ -89,18 +93,21 @@ impl Builder {
         let (limit, fraction) = (self.max_latency, self.sleep_fraction.unwrap_or(1.0));
         require(limit >= Duration::from_micros(10), "max_latency", limit, "at least 10µs")?;
         let is_share = fraction > 0.0 && fraction <= 1.0;
-        require(is_share, "sleep_fraction", fraction, "above 0 and at most 1")?;
-        Ok(self.assemble())
+        require(is_share, "sleep_fraction", fraction, "above 0 and at most 1")
     }
 
-    fn assemble(self) -> Waiter {
-        let settings = Settings {
+    pub(crate) fn settings(&self) -> Settings {
+        Settings {
             target_latency: self.target_latency.map(micros),
             max_latency: micros(self.max_latency),
             sleep_fraction: self.sleep_fraction,
             warm_up: self.warm_up,
-        };
-        Waiter::with(settings, self.clock)
+            is_watched: false,
+        }
+    }
+
+    fn assemble(self) -> Waiter {
+        Waiter::with(self.settings(), self.clock)
     }
 }
 

@@ -49,7 +49,7 @@ impl Canceller {
 }
 
 /// The sleeper's side of cancels and alarms.
-pub struct Bell {
+pub(crate) struct Bell {
     /// What ends a sleep.
     pub canceller: Canceller,
     /// What a clock is given, which is pending after either.
@@ -58,7 +58,6 @@ pub struct Bell {
 
 impl Bell {
     /// One that has not rung.
-    #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
         let shared = Arc::<Shared>::default();
         let heeding = |heeds| Canceller { shared: shared.clone(), heeds, clones: Arc::default() };

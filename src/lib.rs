@@ -28,12 +28,15 @@ mod cancel;
 mod clock;
 mod completion;
 mod control;
-#[cfg(feature = "driver")]
+#[cfg(feature = "cuda")]
 #[allow(unsafe_code, missing_docs)]
 mod cuda;
 mod error;
 #[cfg(feature = "tokio")]
 mod future;
+mod history;
+#[doc(hidden)]
+pub mod internals;
 mod key;
 mod options;
 mod pending;
@@ -63,17 +66,3 @@ pub use waitable::Waitable;
 #[cfg(feature = "cuda")]
 pub use waitable::{RawHandle, probe_cuda};
 pub use waiter::Waiter;
-
-/// What the library that `gpunap run` loads needs besides. It is not part of the stable interface.
-#[cfg(feature = "driver")]
-#[doc(hidden)]
-pub mod internals {
-    pub use crate::cancel::Bell;
-    pub use crate::cuda::{Driver, EventKind, Handle, Memory, SCHEDULING, Scope};
-    pub use crate::wait::Totals;
-
-    /// The sums over all of a waiter's waits.
-    pub fn totals(waiter: &crate::Waiter) -> Totals {
-        waiter.runner.engine.totals()
-    }
-}

@@ -1,16 +1,16 @@
 //! The library that `gpunap run` loads into other programs.
 //!
-//! It stands between a program and the CUDA driver, and keeps the calls that wait from spinning.
+//! **The program's call is made at once, unchanged. In the modes `nap` and `spin`, this library makes no driver call
+//! of its own and changes no flag. It only decides how long the thread sleeps between two of the driver's own looks.**
 //!
-//! - `lookup` gets `hooks` into the program, however that finds the driver's functions.
-//! - `submit` notes what is added to a stream, and `order` how that stands to the legacy stream.
-//! - `wait` chooses a call's way, `copy` says which copies wait, and `admission` which waits are worth taking.
-//! - `watch` is the work as the engine polls it, and `claims` guards that against other threads.
-//! - `flag` borrows a context's blocking flag, unless there is a `crowd`. `marker` has our own events.
-//! - `pace` sleeps before a full queue, and `query` in the program's own polling.
-//! - `thread` is what a thread keeps, with its `history`. `captures` and `events` are what all do.
-//! - `meter` says what a wait on the `clock` has cost and gained, and `staging` corrects that for copies.
-//! - `process` has the settings and the output, and `python` is what that package calls.
+//! Each module uses only those below it:
+//!
+//! - `control` is what the Python package calls.
+//! - `loader` gets in: between the program and the driver, and between the driver and the C library.
+//! - `current` runs the calling thread's part, with the real clock and real sleeps.
+//! - `process` has the settings and the output.
+//! - `watch` decides. It is safe code that is given the time: misses in, sleeps out.
+//! - `calls` says what each of the driver's functions means.
 
 #![cfg(all(
     target_os = "linux",
@@ -18,37 +18,13 @@
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 
-mod admission;
-mod captures;
-mod claims;
-mod clock;
-mod copy;
-mod crowd;
+mod calls;
 #[allow(unsafe_code)]
-mod driver;
-mod events;
-mod flag;
+mod control;
 #[allow(unsafe_code)]
-mod glibc;
-mod history;
+mod current;
 #[allow(unsafe_code)]
-mod hooks;
-mod locked;
-#[allow(unsafe_code)]
-mod lookup;
-mod marker;
-mod meter;
-mod order;
-mod pace;
+mod loader;
 #[allow(unsafe_code)]
 mod process;
-#[allow(unsafe_code)]
-mod python;
-mod query;
-mod staging;
-mod submit;
-#[allow(unsafe_code)]
-mod symbol;
-mod thread;
-mod wait;
 mod watch;

@@ -35,12 +35,14 @@ def enable(
     max_latency: float | None = None,
     mode: Literal["nap", "block", "spin"] = "nap",
 ) -> None:
-    """Does for this process what `gpunap run` does. Call it before importing any CUDA package.
+    """Does for this process what `gpunap run` does. It works at any time.
 
+    Called before any CUDA package is imported, it also sees the kernels, and so predicts better.
     `target_latency` is the mean latency to hold and `max_latency` the longest sleep, in seconds.
     The first call's settings stay, and under `gpunap run` the command's do.
 
-    Raises `Error` if there is no driver or it is loaded already, and then changes nothing.
+    Raises `Error` if there is no driver, or for the mode "block" if the driver is loaded already.
+    It then changes nothing.
     """
     settings = (target_latency, max_latency, mode)
     arguments = (
@@ -112,7 +114,7 @@ def _require_driver() -> None:
     with suppress(OSError):
         ctypes.CDLL(DRIVER, os.RTLD_NOLOAD)
         return
-    # Loading it here would make a later enable() too late.
+    # Loading it here would keep a later enable() from seeing the kernels.
     if not sys.executable or getattr(sys, "frozen", False):
         return
     probe = [sys.executable, "-ISc", f"import ctypes; ctypes.CDLL({DRIVER!r})"]

@@ -1,4 +1,4 @@
-"""The package's half of `preload/src/python`: loading that library, and its results."""
+"""Loading the package's native half and the preload library, and their results."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
-VERSION = 1
+CONTROL = "gpunap_control_2"
 
 # Its functions' results, besides zero.
 RUNNING, BAD_VALUE, FAILED, RESET, EMPTY = 1, 2, 3, 4, 5
@@ -18,7 +18,7 @@ NO_TIME = float("nan")
 
 
 class Error(RuntimeError):
-    """There is no driver, the driver reported an error, or gpunap was called too late."""
+    """There is no driver, the driver reported an error, or a mode was asked for too late."""
 
     __module__ = "gpunap"
 
@@ -36,6 +36,7 @@ class Work(ctypes.Structure):
 
 
 FUNCTIONS = {
+    "connect": (None, [c_void_p]),
     "text": (c_char_p, []),
     "enable": (c_int, [c_double, c_double, c_char_p, c_char_p, c_bool]),
     "report": (c_int, []),
@@ -48,7 +49,7 @@ FUNCTIONS = {
 
 @cache
 def preloaded() -> ctypes.CDLL | None:
-    """The library, if the process was started with it."""
+    """The preload library, if the process was started with it."""
     try:
         program = ctypes.CDLL(None)
     except (OSError, TypeError):
@@ -59,15 +60,16 @@ def preloaded() -> ctypes.CDLL | None:
 @cache
 def library() -> ctypes.CDLL:
     try:
-        found = preloaded() or ctypes.CDLL(str(FOLDER / "libgpunap_preload.so"))
+        preload = preloaded() or ctypes.CDLL(str(FOLDER / "libgpunap_preload.so"))
+        found = ctypes.CDLL(str(FOLDER / "libgpunap_python.so"))
     except OSError as error:
         raise Error(f"gpunap's library could not be loaded: {error}") from None
-    name = "gpunap_python_version"
-    if not hasattr(found, name) or c_int.in_dll(found, name).value != VERSION:
+    if not hasattr(preload, CONTROL):
         raise Error("another version of gpunap runs this: use `python -m gpunap run`")
     for name, (result, arguments) in FUNCTIONS.items():
         function = getattr(found, f"gpunap_python_{name}")
         function.restype, function.argtypes = result, arguments
+    found.gpunap_python_connect(ctypes.addressof(c_int.in_dll(preload, CONTROL)))
     return found
 
 

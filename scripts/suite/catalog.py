@@ -4,8 +4,6 @@ import shutil
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from programs import LOG_EVERY
-
 
 @dataclass(frozen=True)
 class Program:
@@ -17,12 +15,10 @@ class Program:
     commands: tuple[str, ...] = ()
     first_steps: int = 1
     """How many steps it takes to have run every kernel."""
-    period: int = 1
-    """A measured turn is a multiple of this many steps."""
+    least_steps: int = 1
+    """A shorter turn would be mostly its start and its end."""
     own_context: bool = False
     """It makes its own context, which the primary context's flag does not reach."""
-    cpu_share: float | None = None
-    """A further target: gpunap's CPU is at most this share of blocking's."""
 
     def missing(self) -> list[str]:
         return [name for name in self.packages if not find_spec(name)] + [
@@ -34,15 +30,15 @@ VISION = ("torch", "torchvision")
 PROGRAMS = {
     "decode": Program("decode.start", "tokens", ("torch",)),
     "resnet-item": Program("resnet.reading_each_step", "steps", VISION),
-    "resnet-log": Program(
-        "resnet.logging_seldom", "steps", VISION, period=LOG_EVERY, cpu_share=0.5
-    ),
-    "resnet-upload": Program("resnet.uploading", "steps", VISION),
+    "resnet-log": Program("resnet.logging_seldom", "steps", VISION, least_steps=8),
+    "resnet-upload": Program("resnet.uploading", "steps", VISION, least_steps=3),
     "vit": Program("vit.start", "steps", VISION),
-    "server": Program("server.start", "requests", VISION),
+    "server": Program("server.start", "requests", VISION, least_steps=48),
     "ddp": Program("ddp.start", "steps", ("torch",), first_steps=2),
     "cupy": Program("poisson.start", "iterations", ("cupy",), first_steps=2),
+    "cupy-fft": Program("spectrum.start", "steps", ("cupy",)),
     "jax": Program("heat.start", "iterations", ("jax",)),
+    "jax-ode": Program("lorenz.start", "solutions", ("jax", "diffrax")),
     "openmm": Program("water.start", "steps", ("openmm",), own_context=True),
     "hashcat": Program(
         "hashcat.start",

@@ -1,9 +1,10 @@
 """One process of one program.
 
-Usage: client.py PROGRAM MODE DEVICE
+Usage: client.py PROGRAM WAY DEVICE
 
-It sets the program up and answers `"ready"`. Then, for each number on standard input, it runs that
-many steps and answers with a digest of their result. An answer is a line of JSON.
+It sets the program up to wait in that way, and answers `"ready"`. Then it answers each line of
+standard input with a line of JSON. A number makes it run that many steps, and gets a digest of their
+result. The name of a way makes it wait like that from now on.
 """
 
 import ctypes
@@ -16,37 +17,38 @@ import signal
 import sys
 from importlib import import_module
 
-from catalog import PROGRAMS
+from catalog import PROGRAMS, Program
 from programs import Setting, Work
 
 BLOCKING_SYNC = 4
 
 
-def set_blocking_flag() -> None:
+def set_flags(flags: int) -> None:
     """Also retains the primary context, since XLA resets the flags of one that is not yet active."""
     driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
     status = (
         driver.cuInit(0)
-        or driver.cuDevicePrimaryCtxSetFlags_v2(0, BLOCKING_SYNC)
+        or driver.cuDevicePrimaryCtxSetFlags_v2(0, flags)
         or driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
     )
     if status:
-        sys.exit(f"the blocking flag could not be set: CUDA error {status}")
+        sys.exit(f"the context's flags could not be set: CUDA error {status}")
 
 
-def set_up(name: str, setting: Setting) -> Work:
-    program = PROGRAMS[name]
-    needs_flag = setting.blocking and setting.on_gpu and not program.own_context
-    if needs_flag:
-        set_blocking_flag()
+def set_up(program: Program, setting: Setting) -> Work:
     module, function = program.entry.split(".")
     work: Work = getattr(import_module(f"programs.{module}"), function)(setting)
     # Compiling and lazy loading are done here, where they are not measured.
     work(program.first_steps)
-    if needs_flag:
-        # In case the framework has put flags of its own in its place.
-        set_blocking_flag()
     return work
+
+
+def switch(way: str, has_flags: bool) -> None:
+    """For a process under `gpunap run`, and for the children that it has yet to start."""
+    ctypes.CDLL(None).gpunap_suspend(way != "gpunap")
+    os.environ["GPUNAP_OFF"] = "0" if way == "gpunap" else "1"
+    if has_flags:
+        set_flags(BLOCKING_SYNC if way == "blocking" else 0)
 
 
 def digest(result: list[float]) -> str | None:
@@ -56,16 +58,22 @@ def digest(result: list[float]) -> str | None:
 
 
 def main() -> None:
-    name, mode, device = sys.argv[1:]
+    name, way, device = sys.argv[1:]
+    program, setting = PROGRAMS[name], Setting(device, blocking=way == "blocking")
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)
     with open(os.dup(1), "w", buffering=1) as answers:
         # Whatever the libraries print must not be taken for an answer.
         os.dup2(2, 1)
-        work = set_up(name, Setting(device, blocking=mode == "blocking"))
+        work = set_up(program, setting)
         print(json.dumps("ready"), file=answers)
-        for line in sys.stdin:
-            print(json.dumps(digest(work(int(line)))), file=answers)
+        for request in map(str.strip, sys.stdin):
+            answer: str | None = request
+            if request.isdigit():
+                answer = digest(work(int(request)))
+            else:
+                switch(request, setting.on_gpu and not program.own_context)
+            print(json.dumps(answer), file=answers)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ TAIL_LINES = 25
 @dataclass(frozen=True)
 class Launch:
     gpunap: str
+    other: str | None
+    """Another build of the command, to compare with."""
     device: str
     env: dict[str, str]
     timeout_s: float
@@ -32,13 +34,15 @@ class Failure(Exception):
 
 
 class Contender:
-    def __init__(self, name: str, mode: str, launch: Launch, folder: Path) -> None:
-        self.mode, self.timeout_s = mode, launch.timeout_s
-        self.log, self.report_file = folder / f"{mode}.log", folder / f"{mode}.json"
-        command = [sys.executable, str(CLIENT), name, mode, launch.device]
-        if mode == "gpunap":
+    def __init__(self, name: str, way: str, launch: Launch, folder: Path) -> None:
+        self.way, self.timeout_s = way, launch.timeout_s
+        self.log, self.report_file = folder / f"{way}.log", folder / f"{way}.json"
+        command = [sys.executable, str(CLIENT), name, way, launch.device]
+        if way == "gpunap":
             options = ["--report-json", str(self.report_file)]
             command = [launch.gpunap, "run", *options, "--", *command]
+        elif way == "other" and launch.other:
+            command = [launch.other, "run", "--", *command]
         with self.log.open("w") as log:
             # Its session tells which processes to count and to end.
             self.process = subprocess.Popen(
@@ -64,13 +68,19 @@ class Contender:
         except ValueError:
             raise self.failure(f"answered {line!r} during {during}") from None
 
+    def ask(self, request: str, during: str) -> Any:
+        # If it has died, the missing answer says how.
+        with suppress(BrokenPipeError):
+            self.requests.write(f"{request}\n".encode())
+        return self.answer(during)
+
+    def switch(self, way: str) -> None:
+        self.ask(way, f"the switch to {way}")
+
     def turn(self, steps: int) -> Turn:
         cpu = cpu_time.of_session(self.process.pid)
         start = time.perf_counter()
-        # If it has died, the missing answer says how.
-        with suppress(BrokenPipeError):
-            self.requests.write(b"%d\n" % steps)
-        digest = self.answer(f"a turn of {steps} steps")
+        digest = self.ask(str(steps), f"a turn of {steps} steps")
         wall = time.perf_counter() - start
         return Turn(steps, wall, cpu_time.of_session(self.process.pid) - cpu, digest)
 
@@ -113,4 +123,4 @@ class Contender:
 
     def failure(self, what: str) -> Failure:
         tail = self.log.read_text(errors="replace").splitlines()[-TAIL_LINES:]
-        return Failure("\n".join([f"the {self.mode} process {what}", *tail]))
+        return Failure("\n".join([f"the {self.way} process {what}", *tail]))

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-MODES = ("plain", "blocking", "gpunap")
-
 
 @dataclass(frozen=True)
 class Turn:
@@ -16,14 +14,16 @@ class Turn:
 
 
 Round = dict[str, Turn]
-"""One turn of each mode, in the order in which they ran."""
+"""One turn of each way, in the order in which they ran."""
 
 
 @dataclass
 class Record:
     name: str
     warm_up: list[Round] = field(default_factory=list)
+    """Each way has a process of its own, and all do the same work from the start."""
     runs: list[Round] = field(default_factory=list)
+    """Plain, gpunap and, where a flag can be set, blocking take turns in one process."""
     report: dict[str, Any] | None = None
     """What `gpunap run --report-json` wrote."""
     skipped: str | None = None

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Runs real programs plain, with the driver's blocking flag and under `gpunap run`.
 
-Each program runs as three processes, which take turns of equal work on one GPU, so that drift hits
-all three alike. Weights are random and nothing is downloaded. The tables go to standard output and
-progress to standard error. A program whose package is missing is skipped.
+Separate processes differ in speed by more than is being measured. So one process of each program
+takes short turns of equal work in each way, in random order. A second, without gpunap, checks its
+results. Weights are random and nothing is downloaded. The tables go to standard output and progress
+to standard error. A program whose package is missing is skipped.
 
 The exit status is 0 if every target is met, 1 if one is missed, and 2 if a program failed or none ran.
 """
@@ -13,7 +14,6 @@ import json
 import shutil
 import signal
 import sys
-import time
 from dataclasses import asdict
 from pathlib import Path
 
@@ -39,8 +39,16 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("gpunap", metavar="GPUNAP", help="the gpunap command")
     add("programs", metavar="PROGRAM", nargs="*", help="default: all")
-    add("--runs", type=int, default=4, help="measured turns of each (default: 4)")
-    add("--seconds", type=float, default=1.0, help="length of a turn (default: 1)")
+    add("--seconds", type=float, default=4.0, help="for each way (default: 4)")
+    add("--turn", type=float, default=0.08, help="seconds in a turn (default: 0.08)")
+    add("--other", metavar="GPUNAP", help="another build, in a process of its own")
+    add(
+        "--together",
+        type=int,
+        default=1,
+        metavar="N",
+        help="how many programs start side by side (default: 1)",
+    )
     add("--json", type=Path, metavar="FILE", help="rewritten after each program")
     add(
         "--env",
@@ -48,7 +56,7 @@ def parse() -> argparse.Namespace:
         action="append",
         default=[],
         metavar="NAME=VALUE",
-        help="a variable for all three processes; may be repeated",
+        help="a variable for all processes; may be repeated",
     )
     add(
         "--timeout",
@@ -65,10 +73,11 @@ def parse() -> argparse.Namespace:
     args = parser.parse_intermixed_args()
     if unknown := [name for name in args.programs if name not in PROGRAMS]:
         parser.error(f"no program {unknown[0]}; choose from {', '.join(PROGRAMS)}")
-    if min(args.runs, args.seconds, args.timeout) <= 0:
-        parser.error("--runs, --seconds and --timeout must be above 0")
-    if not shutil.which(args.gpunap):
-        parser.error(f"{args.gpunap} is not a command")
+    if min(args.seconds, args.turn, args.together, args.timeout) <= 0:
+        parser.error("--seconds, --turn, --together and --timeout must be above 0")
+    for command in filter(None, (args.gpunap, args.other)):
+        if not shutil.which(command):
+            parser.error(f"{command} is not a command")
     return args
 
 
@@ -86,17 +95,17 @@ def main() -> int:
     args = parse()
     # The programs have sessions of their own, and are ended only as the stack unwinds.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    launch = Launch(args.gpunap, args.device, dict(args.env), args.timeout)
+    launch = Launch(args.gpunap, args.other, args.device, dict(args.env), args.timeout)
     records: list[Record] = []
     # A path that cannot be written should fail before the GPU is used.
     save(args.json, launch, records)
-    for name in args.programs or PROGRAMS:
-        start = time.monotonic()
-        record = measure(name, launch, args.runs, args.seconds)
-        records.append(record)
-        save(args.json, launch, records)
-        took = time.monotonic() - start
-        print(f"{tables.progress(record)} [{took:.0f} s]", file=sys.stderr)
+    names = args.programs or list(PROGRAMS)
+    for first in range(0, len(names), args.together):
+        group = names[first : first + args.together]
+        for record in measure(group, launch, args.seconds, args.turn):
+            records.append(record)
+            save(args.json, launch, records)
+            print(tables.progress(record), file=sys.stderr)
     print(tables.render(records))
     return exit_status(records)
 

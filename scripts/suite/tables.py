@@ -1,46 +1,46 @@
 """Records as Markdown."""
 
 from collections.abc import Iterable
-from statistics import median
 
 from catalog import PROGRAMS
 from record import Record
-from verdict import cpus, judge, saving, speeds
+from verdict import cpu, is_measured, judge, mean_speed, saving, speed
 
-FIGURES = [
-    "Plain: rate",
-    "CPU %",
-    "Blocking: speed %",
-    "CPU %",
-    "gpunap: speed %",
-    "CPU %",
-]
+WAYS = {"blocking": "Blocking", "gpunap": "gpunap", "other": "The other build"}
 
 
 def render(records: list[Record]) -> str:
-    measured = [record for record in records if record.runs]
+    problems = [problem(it) for it in records if it.skipped or it.failure]
+    if not (measured := list(filter(is_measured, records))):
+        return "\n\n".join(problems)
+    head = ["Program", "Plain: rate", "CPU %"]
+    for way in ways(measured[0]):
+        head += [f"{WAYS[way]}: speed %", "CPU %"]
     parts = [
-        "Medians, with the range. Speed is against plain, and CPU is a share of one core.",
-        table(["Program", *FIGURES], map(figures, measured)),
+        "Speed is against plain, with its standard error. CPU is for the same work.",
+        table(head, map(figures, measured)),
+        f"gpunap's speed in the geometric mean: {mean_speed(measured)}%",
         savings(measured),
         targets(measured),
     ]
-    problems = [problem(it) for it in records if it.skipped or it.failure]
-    return "\n\n".join((parts if measured else []) + problems)
+    return "\n\n".join(parts + problems)
 
 
 def progress(record: Record) -> str:
     return problem(record) if record.skipped or record.failure else row(figures(record))
 
 
+def ways(record: Record) -> list[str]:
+    return [way for way in WAYS if way in record.runs[0]]
+
+
 def figures(record: Record) -> list[str]:
-    runs = record.runs
-    rates = [run["plain"].steps / run["plain"].wall_s for run in runs]
-    rate = spread(rates, ".4g" if max(rates) < 1000 else ",.0f")
-    cells = [record.name, f"{rate} {PROGRAMS[record.name].unit}/s"]
-    cells.append(percents(cpus(runs, "plain")))
-    for mode in ("blocking", "gpunap"):
-        cells += [percents(speeds(runs, mode)), percents(cpus(runs, mode))]
+    runs, plain = record.runs, [run["plain"] for run in record.runs]
+    rate = sum(it.steps for it in plain) / sum(it.wall_s for it in plain)
+    cells = [record.name, f"{rate:.4g} {PROGRAMS[record.name].unit}/s"]
+    cells.append(str(cpu(runs, "plain")))
+    for way in ways(record):
+        cells += [str(speed(runs, way)), str(cpu(runs, way))]
     return cells
 
 
@@ -70,14 +70,6 @@ def problem(record: Record) -> str:
     if record.skipped:
         return f"{record.name} was skipped: it {record.skipped}."
     return f"{record.name} **failed**:\n```\n{record.failure}\n```"
-
-
-def percents(shares: list[float]) -> str:
-    return spread([100 * share for share in shares], ".1f")
-
-
-def spread(values: list[float], form: str) -> str:
-    return f"{median(values):{form}} ({min(values):{form}}-{max(values):{form}})"
 
 
 def table(head: list[str], rows: Iterable[list[str]]) -> str:

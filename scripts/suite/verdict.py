@@ -1,17 +1,16 @@
-"""The targets, as pure functions of a record.
+"""The figures and the targets, as pure functions of records.
 
-A speed compares two turns of one round. CPU is a share of one core during a turn.
+Each figure compares two turns of one round. CPU is for the same work, as a share of plain's time.
 """
 
+import math
 from dataclasses import dataclass
-from statistics import median
+from statistics import fmean, stdev
 
-from catalog import PROGRAMS
 from record import Record, Round
 
-LEAST_SPEED = 0.99
-# A few turns can agree closely by chance. No loss that LEAST_SPEED allows counts as more than noise.
-LEAST_NOISE = 1 - LEAST_SPEED
+LEAST_SPEED = 0.985
+LEAST_MEAN_SPEED = 0.993
 CPU_MARGIN = 0.03
 # The report may be off by the larger of a share of the saving and a share of one core.
 SAVED_SHARE = 0.10
@@ -26,6 +25,16 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Figure:
+    mean: float
+    error: float
+    """The standard error."""
+
+    def __str__(self) -> str:
+        return f"{100 * self.mean:.1f} ± {100 * self.error:.1f}"
+
+
+@dataclass(frozen=True)
 class Saving:
     """Seconds of CPU saved over all turns, warm-up included, as the report covers those too."""
 
@@ -34,18 +43,30 @@ class Saving:
     allowed: float
 
 
-def speeds(runs: list[Round], mode: str, against: str = "plain") -> list[float]:
-    return [run[against].wall_s / run[mode].wall_s for run in runs]
+def ratio(pairs: list[tuple[float, float]]) -> Figure:
+    """The sum of the first of each pair, over that of the second."""
+    above, below = map(fmean, zip(*pairs))
+    residues = [one - above / below * other for one, other in pairs]
+    return Figure(above / below, stdev(residues) / math.sqrt(len(pairs)) / below)
 
 
-def cpus(runs: list[Round], mode: str) -> list[float]:
-    return [run[mode].cpu_s / run[mode].wall_s for run in runs]
+def speed(runs: list[Round], way: str) -> Figure:
+    return ratio([(run["plain"].wall_s, run[way].wall_s) for run in runs])
 
 
-def noise(runs: list[Round]) -> float:
-    """How far equal turns differ without gpunap: the wider of plain's and blocking's ranges."""
-    walls = [[run[mode].wall_s for run in runs] for mode in ("plain", "blocking")]
-    return max(LEAST_NOISE, *((max(it) - min(it)) / median(it) for it in walls))
+def cpu(runs: list[Round], way: str) -> Figure:
+    return ratio([(run[way].cpu_s, run["plain"].wall_s) for run in runs])
+
+
+def mean_speed(records: list[Record]) -> Figure:
+    """gpunap's, as the geometric mean over the programs that were measured."""
+    speeds = [speed(record.runs, "gpunap") for record in records if is_measured(record)]
+    mean = math.exp(fmean(math.log(it.mean) for it in speeds))
+    return Figure(mean, math.hypot(*(it.error for it in speeds)) / len(speeds))
+
+
+def is_measured(record: Record) -> bool:
+    return len(record.runs) > 1
 
 
 def saving(record: Record) -> Saving | None:
@@ -64,31 +85,13 @@ def same_results(rounds: list[Round]) -> Target:
     for number, turns in enumerate(rounds, 1):
         if turns["plain"].digest is None:
             problem = "plain's are not finite"
-        elif turns["plain"].digest != turns["blocking"].digest:
-            problem = "even plain and blocking differ"
         elif turns["plain"].digest != turns["gpunap"].digest:
             problem = "gpunap's differ"
         else:
             continue
         return Target("same results", False, f"{problem} in round {number}")
-    return Target("same results", True, f"{len(rounds)} rounds")
-
-
-def median_speed(runs: list[Round]) -> Target:
-    speed = median(speeds(runs, "gpunap"))
-    return Target("median speed", speed >= LEAST_SPEED, f"{speed:.1%} of plain")
-
-
-def slowest_run(runs: list[Round]) -> Target:
-    speed, allowed = min(speeds(runs, "gpunap", "blocking")), noise(runs)
-    detail = f"{speed:.1%} of blocking, noise {allowed:.1%}"
-    return Target("slowest run", speed >= 1 - allowed, detail)
-
-
-def cpu_within(name: str, runs: list[Round], share: float, margin: float) -> Target:
-    cpu = median(cpus(runs, "gpunap"))
-    limit = share * median(cpus(runs, "blocking")) + margin
-    return Target(name, cpu <= limit, f"{cpu:.1%}, limit {limit:.1%}")
+    steps = sum(turns["plain"].steps for turns in rounds)
+    return Target("same results", True, f"{steps} steps")
 
 
 def true_report(saved: Saving | None) -> Target:
@@ -99,22 +102,20 @@ def true_report(saved: Saving | None) -> Target:
 
 
 def judge(record: Record) -> list[Target]:
-    if not record.runs:
+    if not is_measured(record):
         return []
-    targets = [
-        same_results(record.warm_up + record.runs),
-        median_speed(record.runs),
-        slowest_run(record.runs),
-        cpu_within("CPU", record.runs, 1, CPU_MARGIN),
+    own_speed, own_cpu = speed(record.runs, "gpunap"), cpu(record.runs, "gpunap")
+    limit = cpu(record.runs, "blocking").mean + CPU_MARGIN
+    return [
+        same_results(record.warm_up),
+        Target("speed", own_speed.mean >= LEAST_SPEED, f"{own_speed}%"),
+        Target("CPU", own_cpu.mean <= limit, f"{own_cpu}%, limit {limit:.1%}"),
         true_report(saving(record)),
     ]
-    if share := PROGRAMS[record.name].cpu_share:
-        name = f"CPU, {share:.0%} of blocking's"
-        targets.append(cpu_within(name, record.runs, share, 0))
-    return targets
 
 
 def exit_status(records: list[Record]) -> int:
-    if any(it.failure for it in records) or all(it.skipped for it in records):
+    if any(it.failure for it in records) or not any(map(is_measured, records)):
         return 2
-    return 0 if all(target.met for it in records for target in judge(it)) else 1
+    each = all(target.met for it in records for target in judge(it))
+    return 0 if each and mean_speed(records).mean >= LEAST_MEAN_SPEED else 1

@@ -4,6 +4,9 @@
 //! Each wait pays in what blocking would have been late, and is charged the most that it can have
 //! been late itself. No sleep that only a timer can end is longer than the balance. No forecast comes
 //! into this, so a wrong one cannot break it.
+//!
+//! A wait that is only watched cannot block. It pays in the least that blocking is late on any host, and
+//! [`WATCHED_INCOME`].
 
 use super::price::DEFAULT;
 
@@ -12,6 +15,13 @@ const OPENING: f64 = 4.2e3;
 
 /// Work that cannot be blocked on pays in this share of the time waited.
 pub(crate) const POLLED_INCOME: f64 = 0.01;
+
+/// A watched wait pays in this share of the time waited.
+pub(crate) const WATCHED_INCOME: f64 = 0.005;
+
+/// One sleep of a watched wait may risk this share of the credit. Nothing can cut it short, and a surprise that
+/// emptied the account would leave the next waits to spin.
+pub(crate) const STAKE: f64 = 0.25;
 
 /// The part of the opening balance that may go on measuring blocks, which earn nothing.
 const FOR_MEASURING: f64 = 1e3;

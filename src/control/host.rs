@@ -28,6 +28,13 @@ pub(crate) struct Host {
 }
 
 impl Host {
+    /// That of a program that is only watched, whose threads may outnumber its cores.
+    pub fn watched() -> Self {
+        let mut host = Self::default();
+        host.sleeps.expects_company = true;
+        host
+    }
+
     pub fn paid(&self) -> f64 {
         self.paid
     }

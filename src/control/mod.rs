@@ -32,7 +32,7 @@ mod tick;
 mod turnaround;
 
 pub(crate) use self::core::Core;
-pub(crate) use account::{Account, POLLED_INCOME};
+pub(crate) use account::{Account, POLLED_INCOME, STAKE, WATCHED_INCOME};
 pub(crate) use bands::{NAP, TIMED_SLEEP};
 pub(crate) use forecast::{Forecast, Sighting};
 pub(crate) use handover::{LastReview, Verdict, review};

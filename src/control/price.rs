@@ -3,6 +3,9 @@
 /// Microseconds of CPU worth spending to avoid one of latency, when there is no target.
 pub(super) const DEFAULT: f64 = 3.0;
 
+/// The same for a program that is only watched. It did not ask to lose any speed.
+const WATCHED: f64 = 10.0;
+
 /// At the low end, polls are already so sparse that more latency saves next to no CPU. At the high
 /// end the waiter spins wherever the work can end, and more CPU buys nothing.
 const RANGE: (f64, f64) = (0.1, 300.0);
@@ -26,6 +29,10 @@ pub(crate) struct Price {
 impl Price {
     pub fn new(target: Option<f64>) -> Self {
         Self { target, price: DEFAULT }
+    }
+
+    pub fn watched(target: Option<f64>) -> Self {
+        Self { target, price: WATCHED }
     }
 
     pub fn get(&self) -> f64 {

@@ -45,6 +45,14 @@ const UNSEEN_COLD: f64 = 4.0;
 /// hosts the two cost about this many times what a cold launch loses.
 pub(super) const OWN_COLD: f64 = 1.3;
 
+/// The driver's own look is too brief to show how cold the core is, but a wake-up's lateness does. After sleeps
+/// of 1 to 10 ms, Python loops lost up to this many times that.
+const COLD_PER_LATE: f64 = 2.0;
+
+/// Until it is due, watched work is not looked at more often than after this share of the time so far. The
+/// lateness that this saves is lost among the run times.
+const LEAST_WATCHED_GAP: f64 = 0.003;
+
 /// What stays the same throughout a wait.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Terms {
@@ -66,6 +74,8 @@ pub(crate) struct Terms {
     /// What a cold core is feared to add to the caller's own code, if it was idle and if it was busy.
     pub slowdown: [f64; 2],
     pub may_warm: bool,
+    /// Whether the driver makes the looks.
+    pub is_watched: bool,
     /// Whether long sleeps leave enough to naps for the core to stay busy.
     pub keeps_busy: bool,
     /// The lower price that makes the schedule use the slack.
@@ -153,7 +163,8 @@ impl Schedule<'_> {
         let (nap, price) = (host.sleeps.cost(NAP, core), terms.thrift * terms.poll_price());
         let mut due = curve.when_ended(miss, (1.0 + price).recip().min(MAX_DUE_CHANCE));
         let patience = nap.cpu / price;
-        let mut aim = curve.when_late_by(miss, patience).min(due);
+        let soonest = if terms.is_watched { miss + LEAST_WATCHED_GAP * miss } else { miss };
+        let mut aim = curve.when_late_by(miss, patience).max(soonest).min(due);
         if curve.is_unforeseen(miss) {
             aim = aim.min(miss + MAX_UNFORESEEN_GAP.0.max(MAX_UNFORESEEN_GAP.1 * miss));
         }
@@ -268,10 +279,15 @@ impl Schedule<'_> {
         let going_cold =
             if core.is_cold() { 0.0 } else { arrival + self.cost_of_cold(length, core) };
         let naps = (aim - now - most).max(0.0) / NAP * sleeps.cost(NAP, Core::BUSY).cpu;
-        Some((
-            cost.cpu + going_cold + naps + self.terms.price * look.lateness,
-            Move::Sleep { length, cost, count: 1.0 },
-        ))
+        let total = if self.terms.is_watched {
+            // It takes several sleeps, and the core goes cold only once for all the looks until the work is due.
+            let (distance, until_due) = (aim - now, look.due - now);
+            cost.cpu * (distance / (length + cost.late)).max(1.0)
+                + going_cold * distance / until_due
+        } else {
+            cost.cpu + going_cold + naps + self.terms.price * look.lateness
+        };
+        Some((total, Move::Sleep { length, cost, count: 1.0 }))
     }
 
     /// Whether long sleeps towards work of this length are cheaper on a busy core, by more than the naps that keep it so.
@@ -309,6 +325,10 @@ impl Schedule<'_> {
         let own = OWN_COLD * self.host.cold_launch(slept, core, false);
         own + match self.terms.relaxed_price {
             Some(_) => launch,
+            None if self.terms.is_watched => {
+                (1.0 + price)
+                    * slowdown.max(COLD_PER_LATE * self.host.sleeps.cost(slept, core).late)
+            }
             None if may_warm => lead + (1.0 + price) * slowdown.max(launch),
             None => (1.0 + price) * slowdown.max(UNSEEN_COLD * launch),
         }

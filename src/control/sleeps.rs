@@ -11,6 +11,9 @@ const LEAST_CPU: f64 = 5.0;
 /// A sleep's CPU is measured once in this many, since that takes two system calls.
 const CPU_PERIOD: u8 = 7;
 
+/// On a core of its own, a sleep usually wakes within this many times the least lateness. Hosts gave 1.0 to 1.5.
+const OWN_LATENESS: f64 = 2.0;
+
 /// What to expect of a sleep.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct SleepCost {
@@ -50,6 +53,9 @@ pub(crate) struct Sleeps {
     /// The bands in order, and then again: those of naps for a drowsy core, and the others for a busy one.
     bands: Vec<Band>,
     pub(super) tick: Tick,
+    /// Whether to take lateness far above the least for other threads' use of the core. Waking earlier for that
+    /// would only take the core from them, and make every wake-up later still.
+    pub(super) expects_company: bool,
 }
 
 /// How late a slow virtual machine wakes, which keeps the first sleeps of each length safe.
@@ -76,7 +82,8 @@ impl Band {
 
 impl Default for Sleeps {
     fn default() -> Self {
-        Self { bands: (0..2 * BANDS).map(Band::untried).collect(), tick: Tick::default() }
+        let bands = (0..2 * BANDS).map(Band::untried).collect();
+        Self { bands, tick: Tick::default(), expects_company: false }
     }
 }
 
@@ -127,7 +134,9 @@ impl Sleeps {
     pub fn learn(&mut self, slept: Slept, poll: Option<f64>, paid: f64) -> bool {
         let index = index_of(band_of(slept.length), slept.core);
         // A signal or an alarm may have cut it short. The margin is for rounding to nanoseconds.
-        if slept.late < -0.01 || !self.tick.observe(slept.late, safe_lateness(index), paid) {
+        if slept.late < -0.01
+            || !(self.expects_company || self.tick.observe(slept.late, safe_lateness(index), paid))
+        {
             return false;
         }
         let naps = if slept.length > NAP { &self.bands[..NAP_BANDS] } else { &[] };
@@ -141,7 +150,10 @@ impl Sleeps {
         if band.lateness.len() < ENOUGH {
             return false;
         }
-        let (late, poll) = (band.lateness.quantile(0.5), band.polls.quantile(0.5));
+        let (mut late, poll) = (band.lateness.quantile(0.5), band.polls.quantile(0.5));
+        if self.expects_company {
+            late = late.min(OWN_LATENESS * band.lateness.quantile(0.0));
+        }
         let cpu = if band.cpu.len() > 0 { band.cpu.quantile(0.5).max(1.0) } else { LEAST_CPU };
         band.cost = SleepCost {
             late,

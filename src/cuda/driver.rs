@@ -2,12 +2,10 @@
 //!
 //! They are looked up here and not through cudarc, whose bindings panic on a missing symbol, name
 //! some functions differently in each CUDA version, and return an enum for which a newer driver's
-//! code is undefined behaviour. All but `cuCtxRecordEvent`, `cuCtxSetFlags` and `cuCtxGetId` exist from
-//! CUDA 11.0 on.
+//! code is undefined behaviour. All but `cuCtxGetId` exist from CUDA 11.0 on.
 //!
 //! Every call relies on one invariant of this module's parent: a [`Handle`] is live when it is
-//! used. It is borrowed from cudarc, vouched for by the maker of a `RawHandle`, an argument
-//! of a hooked call that is in progress, or our own.
+//! used. It is borrowed from cudarc, vouched for by the maker of a `RawHandle`, or our own.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,12 +18,8 @@ const NOT_SUPPORTED: u32 = 801;
 /// The legacy stream cannot be used, because a stream that it would wait for is capturing.
 const CAPTURE_IMPLICIT: u32 = 906;
 const CAPTURE_MODE_RELAXED: u32 = 2;
-/// The bits of a context's flags that say how its waits pass the time.
-pub const SCHEDULING: u32 = 7;
 const STREAM_NON_BLOCKING: u32 = 1;
-const POINTER_MEMORY_TYPE: u32 = 2;
 const POINTER_BUFFER_ID: u32 = 7;
-const POINTER_IS_MANAGED: u32 = 8;
 
 /// Whether the driver may keep what is submitted in a batch, which starts only when it is queried or
 /// waited for. Whatever is left to run, during a sleep or by the caller, must be flushed first.
@@ -53,15 +47,6 @@ impl Handle {
     pub fn new<T>(pointer: *mut T) -> Self {
         Self(pointer.expose_provenance())
     }
-}
-
-/// What kind of memory an address is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Memory {
-    Pageable,
-    /// Pinned or managed.
-    Shared,
-    Device,
 }
 
 /// Declares each function once, and derives from that the table and a safe method. Arguments that
@@ -102,20 +87,14 @@ functions! {
     ctx_push_current = c"cuCtxPushCurrent_v2"(context: Handle);
     ctx_pop_current = c"cuCtxPopCurrent_v2"(context: &mut Handle);
     ctx_get_device = c"cuCtxGetDevice"(device: &mut i32);
-    ctx_get_flags = c"cuCtxGetFlags"(flags: &mut u32);
-    ctx_set_flags = c"cuCtxSetFlags"(flags: u32);
     primary_ctx_get_state = c"cuDevicePrimaryCtxGetState"(device: i32, flags: &mut u32, is_active: &mut i32);
-    primary_ctx_set_flags = c"cuDevicePrimaryCtxSetFlags_v2"(device: i32, flags: u32);
     primary_ctx_retain = c"cuDevicePrimaryCtxRetain"(context: &mut Handle, device: i32);
     primary_ctx_release = c"cuDevicePrimaryCtxRelease_v2"(device: i32);
     ctx_get_id = c"cuCtxGetId"(context: Handle, id: &mut u64);
-    ctx_record_event = c"cuCtxRecordEvent"(context: Handle, event: Handle);
     launch_host_func = c"cuLaunchHostFunc"(stream: Handle, function: extern "system" fn(*mut c_void), data: *mut c_void);
     stream_add_callback = c"cuStreamAddCallback"(
         stream: Handle, function: extern "system" fn(Handle, u32, *mut c_void), data: *mut c_void, flags: u32);
     stream_get_flags = c"cuStreamGetFlags"(stream: Handle, flags: &mut u32);
-    pointer_get_attributes = c"cuPointerGetAttributes"(
-        count: u32, attributes: &[u32; 2], values: &mut [&mut u32; 2], address: usize);
     exchange_capture_mode = c"cuThreadExchangeStreamCaptureMode"(mode: &mut u32);
     stream_create = c"cuStreamCreate"(stream: &mut Handle, flags: u32);
     stream_destroy = c"cuStreamDestroy_v2"(stream: Handle);
@@ -189,32 +168,8 @@ impl Driver {
         self.fetch(|context| self.ctx_get_current(context))
     }
 
-    pub fn context_flags(&self) -> Result<u32, Error> {
-        self.fetch(|flags| self.ctx_get_flags(flags))
-    }
-
-    /// Sets the current context's flags. Before CUDA 12.1, only those of a primary context can be set.
-    pub fn set_context_flags(&self, flags: u32) -> Result<(), Error> {
-        let code = self.ctx_set_flags(flags);
-        if code != NOT_SUPPORTED {
-            return self.check(code);
-        }
-        let device = self.current_device()?;
-        let before = self.primary_flags(device)?;
-        self.check(self.primary_ctx_set_flags(device, flags & SCHEDULING | before & !SCHEDULING))?;
-        if self.context_flags()? & SCHEDULING == flags & SCHEDULING {
-            return Ok(());
-        }
-        self.primary_ctx_set_flags(device, before);
-        self.check(NOT_SUPPORTED)
-    }
-
     pub fn current_device(&self) -> Result<i32, Error> {
         self.fetch(|device| self.ctx_get_device(device))
-    }
-
-    pub fn primary_flags(&self, device: i32) -> Result<u32, Error> {
-        self.fetch(|flags| self.primary_ctx_get_state(device, flags, &mut 0))
     }
 
     pub fn is_primary_active(&self, device: i32) -> Result<bool, Error> {
@@ -306,11 +261,6 @@ impl Driver {
         self.check(self.event_record(event, stream))
     }
 
-    /// Records an event behind all the work in a context, from CUDA 12.5 on. It destroys any capture.
-    pub fn record_all(&self, event: Handle, context: Handle) -> Result<(), Error> {
-        self.check(self.ctx_record_event(context, event))
-    }
-
     /// Has a thread of the driver's call a function once a stream gets there. The function must make no
     /// CUDA call.
     ///
@@ -353,18 +303,6 @@ impl Driver {
 
     pub fn allocate(&self, bytes: usize) -> Result<u64, Error> {
         self.fetch(|address| self.mem_alloc(address, bytes))
-    }
-
-    pub fn memory_at(&self, address: usize) -> Result<Memory, Error> {
-        let (mut memory_type, mut is_managed) = (0, 0);
-        let (attributes, values) =
-            (&[POINTER_MEMORY_TYPE, POINTER_IS_MANAGED], &mut [&mut memory_type, &mut is_managed]);
-        self.check(self.pointer_get_attributes(2, attributes, values, address))?;
-        Ok(match (memory_type, is_managed) {
-            (0, _) => Memory::Pageable,
-            (2, 0) => Memory::Device,
-            _ => Memory::Shared,
-        })
     }
 
     /// The id of the allocation at this address. No two in a process's life have the same.

@@ -25,6 +25,8 @@ pub(crate) struct Settings {
     pub max_latency: f64,
     pub sleep_fraction: Option<f64>,
     pub warm_up: bool,
+    /// Whether the driver makes the looks, within the program's own call.
+    pub is_watched: bool,
 }
 
 pub(crate) struct Engine {
@@ -44,11 +46,15 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(settings: Settings) -> Self {
+        let (host, price) = match settings.is_watched {
+            true => (Host::watched(), Price::watched(settings.target_latency)),
+            false => (Host::default(), Price::new(settings.target_latency)),
+        };
         Self {
             settings,
-            host: Host::default(),
+            host,
             account: Account::default(),
-            price: Price::new(settings.target_latency),
+            price,
             models: Models::default(),
             book: Book::default(),
             totals: Totals::default(),
@@ -188,7 +194,11 @@ impl Engine {
         let sighting = last.sighting(host);
         let end = model.forecast.learn(sighting);
         model.levels.add(sighting.miss, sighting.hit.min(last.planned_hit).max(sighting.miss));
-        self.account.add(last.earnings(host, self.settings.target_latency));
+        let target = self.settings.target_latency;
+        self.account.add(match self.settings.is_watched {
+            true => last.watched_earnings(host, target),
+            false => last.earnings(host, target),
+        });
         let wait = last.measure(model, host, end);
         if let Some(late) = last.block_lateness(end) {
             host.blocked(end, late);
@@ -204,7 +214,6 @@ impl Engine {
         self.book.add(last.key.id, last.activity, Some(wait));
     }
 
-    #[cfg_attr(not(feature = "driver"), allow(dead_code))]
     pub fn totals(&self) -> Totals {
         self.unsettled
             .as_ref()

@@ -5,8 +5,8 @@ use super::models::KeyRef;
 use super::outcome::Outcome;
 use crate::Error;
 use crate::control::{
-    BACKSTOP, LastReview, Look, Move, NAP, POLLED_INCOME, Schedule, Slack, Slept, TIMED_SLEEP,
-    Terms, Verdict, review,
+    BACKSTOP, LastReview, Look, Move, NAP, POLLED_INCOME, STAKE, Schedule, Slack, Slept,
+    TIMED_SLEEP, Terms, Verdict, WATCHED_INCOME, review,
 };
 
 /// Unless it is set, `sleep_fraction` is this share, or all but this many microseconds if that is more.
@@ -111,12 +111,17 @@ impl Wait {
         let (curve, levels) = (model.forecast.curve(), &model.levels);
         let predicted = curve.when_ended(miss, 0.5);
         let usual_first_wake = (FIRST_SLEEP.0 * predicted).max(predicted - FIRST_SLEEP.1);
+        let (credit, credit_growth) = match settings.is_watched {
+            true => (STAKE * (account.balance() - WATCHED_INCOME * miss), STAKE * WATCHED_INCOME),
+            false => (account.balance(), if is_assisted { 0.0 } else { POLLED_INCOME }),
+        };
         let terms = Terms {
             price: price.get(),
             slack,
             company,
-            credit: account.balance() + host.blocks.least(miss),
-            credit_growth: if is_assisted { 0.0 } else { POLLED_INCOME },
+            credit: credit + host.blocks.least(miss),
+            credit_growth,
+            is_watched: settings.is_watched,
             thrift: account.thrift(price.get()),
             max_latency: settings.max_latency,
             first_wake: settings.sleep_fraction.map_or(usual_first_wake, |share| share * predicted),
@@ -128,7 +133,8 @@ impl Wait {
         .using_slack(host);
 
         let gap = (predicted - miss) / (1 + company) as f64;
-        let keeps_busy = Schedule { curve, levels, host, terms: &terms }.gains_by_keeping_busy(gap);
+        let keeps_busy = !terms.is_watched
+            && Schedule { curve, levels, host, terms: &terms }.gains_by_keeping_busy(gap);
         let terms = Terms { keeps_busy, ..terms };
 
         let schedule = Schedule { curve, levels, host, terms: &terms };
@@ -223,7 +229,8 @@ impl Wait {
                 // The last nap takes up what the others leave, so it gets a decision of its own.
                 let (core, stride) = (engine.host.core, length + cost.very_late);
                 let fitting = (self.look.time().min(deadline) - now) / stride;
-                let most = if turn.has_company || core.is_drowsy() { 1.0 } else { MAX_NAPS };
+                let is_single = turn.has_company || core.is_drowsy() || self.terms.is_watched;
+                let most = if is_single { 1.0 } else { MAX_NAPS };
                 let times = (count - 1.0).min(fitting).clamp(1.0, most) as u8;
                 self.seen.planned_hit = now + f64::from(times) * stride;
                 self.seen.sleep_cpu += f64::from(times) * cost.cpu;
@@ -263,6 +270,11 @@ impl Wait {
             self.wants_glance =
                 self.seen.miss - before > NAP && self.look.time() - last_look > 2.0 * NAP;
         }
+    }
+
+    /// Notes the last of a spin's misses, if they were not told one by one.
+    pub fn skipped_to(&mut self, miss: f64) {
+        self.seen.miss = self.seen.miss.max(miss - self.seen.origin);
     }
 
     fn plan(&mut self, engine: &mut Engine, keeps_look: bool) {

@@ -1,7 +1,9 @@
 //! What a finished wait showed, and what can be concluded from that. Times count from its origin.
 
 use super::models::{KeyRef, Model};
-use crate::control::{Core, Host, MAX_SLOWDOWN, NAP, POLLED_INCOME, Sighting, Slack, Slept};
+use crate::control::{
+    Core, Host, MAX_SLOWDOWN, NAP, POLLED_INCOME, Sighting, Slack, Slept, WATCHED_INCOME,
+};
 use crate::stats::{Activity, Measurement};
 
 /// An end that is known to within this many microseconds counts as seen, not inferred.
@@ -15,6 +17,9 @@ const TIMER_TOLERANCE: f64 = 30.0;
 
 /// The most that timing a wait on the device delays it.
 const TIMER_DELAY: f64 = 2.0;
+
+/// A sleep that ends this much later than nine in ten do found another thread on its core.
+const HELD_UP: f64 = 10.0;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Outcome {
@@ -118,6 +123,15 @@ impl Outcome {
             _ => late,
         };
         self.share * (blocking.max(polled).max(target.unwrap_or(0.0)) - charge - self.timer_delay())
+    }
+
+    /// The same for a watched wait. One that found its core taken is let off a nap, through which a spin would
+    /// have kept that thread waiting.
+    pub fn watched_earnings(&self, host: &Host, target: Option<f64>) -> f64 {
+        let income = host.blocks.least(self.miss) + WATCHED_INCOME * (self.miss - self.entered);
+        let let_off = if self.hit > self.planned_hit + HELD_UP { NAP } else { 0.0 };
+        let charge = (self.hit.min(self.planned_hit) - self.miss - let_off).max(0.0);
+        income.max(target.unwrap_or(0.0)) - charge
     }
 
     /// The most that a cold core can have added to the caller's own code.

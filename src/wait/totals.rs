@@ -12,19 +12,26 @@ pub struct Totals {
     pub latency_bound: f64,
     /// The CPU that timed sleeps took, by the host model.
     pub sleep_cpu: f64,
-    /// The number of blocks that were timed on the device. The latency of any other is left out, since
-    /// the call that blocked may have had work of its own to wait for.
-    pub timed_blocks: u64,
 }
 
 impl Totals {
     pub(super) fn add(&mut self, wait: &Outcome, latency: f64, bound: f64) {
-        let is_timed_block = wait.block_lateness(0.0).is_some();
         self.sleep_cpu += wait.sleep_cpu;
-        self.timed_blocks += u64::from(is_timed_block);
-        if is_timed_block || !wait.was_woken {
-            self.latency += latency;
-            self.latency_bound += bound;
+        self.latency += latency;
+        self.latency_bound += bound;
+    }
+
+    /// The sums of both.
+    pub fn plus(self, other: Self) -> Self {
+        self.since(Self::default().since(other))
+    }
+
+    /// What has been added since an earlier reading.
+    pub fn since(self, before: Self) -> Self {
+        Self {
+            latency: self.latency - before.latency,
+            latency_bound: self.latency_bound - before.latency_bound,
+            sleep_cpu: self.sleep_cpu - before.sleep_cpu,
         }
     }
 

@@ -10,7 +10,11 @@ use crate::cuda::Driver;
 
 const NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
-pub(super) fn driver() -> Result<&'static Driver, Error> {
+/// The driver, which the first call loads.
+///
+/// # Errors
+/// [`Error::NoDriver`].
+pub fn driver() -> Result<&'static Driver, Error> {
     static LOADED: OnceLock<Option<(Driver, Library)>> = OnceLock::new();
     // SAFETY: loading the driver runs only its own initialisers, as in any CUDA program. The addresses
     // are those of its functions, and it is never unloaded.

@@ -16,4 +16,4 @@ pub use any::Waitable;
 pub use cuda::RawHandle;
 pub(crate) use held::{Backends, Held};
 #[cfg(feature = "cuda")]
-pub use loader::probe_cuda;
+pub use loader::{driver, probe_cuda};

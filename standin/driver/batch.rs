@@ -3,8 +3,6 @@
 //! A real driver also flushes when it sees fit. This one does so only when it must: at a query or a wait
 //! for the stream, for an event in its batch, or for work that depends on either.
 
-use std::time::Instant;
-
 use crate::device::{Device, Op, Stream};
 
 pub const BATCHES: bool = cfg!(windows);
@@ -25,7 +23,7 @@ impl Device {
         let Some(stream) = self.stream(handle).ok().filter(|_| BATCHES) else { return };
         let (mut events, mut streams) = (Vec::new(), Vec::new());
         for (flushed, op) in stream.ops.iter_mut().filter(|op| op.0.is_none()) {
-            *flushed = Some(Instant::now());
+            *flushed = Some(crate::spin::now());
             match *op {
                 Op::Await { event, .. } => events.push(event),
                 Op::Follow { stream, .. } => streams.push(stream),

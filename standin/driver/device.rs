@@ -8,9 +8,10 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::ThreadId;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::batch::BATCHES;
+use crate::spin::now;
 
 pub type Status = Result<(), u32>;
 
@@ -59,9 +60,9 @@ pub struct Stream {
     pub context: usize,
     pub flags: u32,
     /// Each with the moment that it was submitted, or that its batch was flushed.
-    pub ops: VecDeque<(Option<Instant>, Op)>,
+    pub ops: VecDeque<(Option<Duration>, Op)>,
     pub finished: u64,
-    free_since: Option<Instant>,
+    free_since: Option<Duration>,
     /// While capturing: whether the capture is still valid.
     pub capture: Option<bool>,
 }
@@ -87,7 +88,7 @@ pub struct Event {
     pub reached: u64,
     /// The number of streams that have yet to reach this recording.
     pub pending: usize,
-    pub time: Option<Instant>,
+    pub time: Option<Duration>,
 }
 
 /// A default handle, a context and, for the per-thread stream, a thread.
@@ -98,7 +99,7 @@ pub struct Device {
     pub events: BTreeMap<usize, Event>,
     pub memsets: u64,
     pub resets: u64,
-    /// The number of event queries and stream waits, by which a test can tell that a wait has begun.
+    /// The number of waits and event queries, by which a test can tell that a wait has begun.
     pub looks: u64,
     pub context_flags: BTreeMap<usize, u32>,
     /// The streams that the default handles stand for.
@@ -134,11 +135,11 @@ impl Device {
 
     fn catch_up(&mut self) {
         // A stream that waits for an event may come before the one that records it.
-        while self.advance(Instant::now()) {}
+        while self.advance(now()) {}
     }
 
     /// Finishes what each stream can by `now`, and returns whether there was anything.
-    fn advance(&mut self, now: Instant) -> bool {
+    fn advance(&mut self, now: Duration) -> bool {
         let mut advanced = false;
         let finished: BTreeMap<usize, u64> =
             self.streams.iter().map(|(&handle, stream)| (handle, stream.finished)).collect();
@@ -231,7 +232,7 @@ impl Device {
         let follows = Vec::from_iter(self.streams.iter().filter(is_tied).map(follow));
         let stream = self.stream(handle)?;
         if stream.capture.is_none() {
-            let submitted = (!BATCHES).then(Instant::now);
+            let submitted = (!BATCHES).then(now);
             stream.ops.extend(follows.into_iter().chain([op]).map(|op| (submitted, op)));
         }
         Ok(())

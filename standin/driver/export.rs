@@ -1,6 +1,10 @@
 //! Exporting functions by name, and finding them as `cuGetProcAddress` does.
 
 use std::ffi::{CStr, c_char};
+use std::fs::File;
+use std::io::Write;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::device::Status;
 
@@ -11,12 +15,25 @@ pub fn give<T>(place: &mut T, value: T) -> Status {
     Ok(())
 }
 
+pub fn log(function: &str) {
+    static LOG: LazyLock<Option<File>> = LazyLock::new(|| {
+        File::options().append(true).create(true).open(std::env::var_os("STANDIN_LOG")?).ok()
+    });
+    if let Some(mut log) = LOG.as_ref().filter(|_| function.starts_with("cu")) {
+        thread_local!(static NUMBER: u64 = THREADS.fetch_add(1, Relaxed));
+        static THREADS: AtomicU64 = AtomicU64::new(0);
+        let line = format!("{}.{} {function}\n", std::process::id(), NUMBER.with(|it| *it));
+        let _ = log.write_all(line.as_bytes());
+    }
+}
+
 /// Exports each function under its name, with its `Status` as a `CUresult`.
 macro_rules! export {
     ($(fn $name:ident($($argument:tt: $type:ty),*) $body:block)*) => {
         $(
             #[unsafe(no_mangle)]
             extern "C" fn $name($($argument: $type),*) -> u32 {
+                crate::export::log(stringify!($name));
                 #[allow(clippy::redundant_closure_call)]
                 let status: Status = (|| $body)();
                 status.err().unwrap_or(0)

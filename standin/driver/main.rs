@@ -1,6 +1,9 @@
 //! A stand-in for `libcuda.so.1` or `nvcuda.dll`, with the calls that cudarc, gpunap and their tests make.
 //!
 //! It runs no PTX. It knows the tests' kernel `task` and the benchmark's `replay` by name.
+//!
+//! With `STANDIN_LOG`, it adds a line to that file for each call: the thread, and the function. With `STANDIN_UNSEEN`,
+//! it spins without showing its looks.
 
 #![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
 
@@ -9,6 +12,7 @@ mod export;
 mod batch;
 mod copies;
 mod device;
+mod spin;
 mod waits;
 
 use std::ffi::{CStr, c_char};
@@ -30,12 +34,6 @@ const REPLAY: usize = 2;
 const INVALID_VALUE: u32 = 1;
 const NO_DEVICE: u32 = 100;
 const NOT_FOUND: u32 = 500;
-const NOT_SUPPORTED: u32 = 801;
-
-/// With `STANDIN_OLD` set, it lacks what came after CUDA 12.0.
-fn is_recent() -> Status {
-    if std::env::var_os("STANDIN_OLD").is_some() { Err(NOT_SUPPORTED) } else { Ok(()) }
-}
 
 export! {
     fn cuInit(_: u32) {
@@ -65,6 +63,11 @@ export! {
     fn cuDevicePrimaryCtxRetain(context: &mut usize, device: i32) {
         give(context, FIRST_CONTEXT + device as usize)
     }
+    // It is the primary context, with these flags.
+    fn cuCtxCreate_v2(context: &mut usize, flags: u32, ordinal: i32) {
+        *context = FIRST_CONTEXT + ordinal as usize;
+        give(device().context_flags.entry(*context).or_default(), flags)
+    }
     fn cuDevicePrimaryCtxRelease_v2(_: i32) { Ok(()) }
     fn cuDevicePrimaryCtxReset_v2(ordinal: i32) {
         let (context, mut device) = (FIRST_CONTEXT + ordinal as usize, device());
@@ -91,14 +94,10 @@ export! {
         let context = if context == 0 { current_context()? } else { context };
         wait_for_context(context)
     }
-    fn cuCtxRecordEvent(context: usize, event: usize) {
-        is_recent()?;
-        device().record_all(event, context)
-    }
+    fn cuCtxRecordEvent(context: usize, event: usize) { device().record_all(event, context) }
     fn cuCtxGetDevice(ordinal: &mut i32) { give(ordinal, (current_context()? - FIRST_CONTEXT) as i32) }
     fn cuCtxGetFlags(flags: &mut u32) { give(flags, *device().context_flags.entry(current_context()?).or_default()) }
     fn cuCtxSetFlags(flags: u32) {
-        is_recent()?;
         wait_for_staging();
         give(device().context_flags.entry(current_context()?).or_default(), flags)
     }
@@ -198,6 +197,9 @@ export! {
         if is_valid { give(graph, 1) } else { Err(device::CAPTURE_INVALIDATED) }
     }
 
+    // A graph is an event, and launching it records that.
+    fn cuGraphLaunch(graph: usize, stream: usize) { device().record(graph, stream) }
+
     fn cuEventCreate(event: &mut usize, flags: u32) {
         wait_for_staging();
         let (context, mut device) = (current_context()?, device());
@@ -222,7 +224,7 @@ export! {
     fn cuEventElapsedTime(millis: &mut f32, start: usize, end: usize) {
         let device = device();
         let time = |event| device.events.get(&event).and_then(|event| event.time).ok_or(device::NOT_READY);
-        give(millis, time(end)?.saturating_duration_since(time(start)?).as_secs_f32() * 1e3)
+        give(millis, time(end)?.saturating_sub(time(start)?).as_secs_f32() * 1e3)
     }
 
     // Not CUDA's: what tests can ask of the stand-in alone.
@@ -231,7 +233,6 @@ export! {
         (*all, *spun) = waits::WAITS.get();
         Ok(())
     }
-    fn standin_context_flags(flags: &mut u32) { like(cuCtxGetFlags(flags)) }
     fn standin_batched(count: &mut u64) { give(count, device().batched() as u64) }
     fn standin_looks(count: &mut u64) { give(count, device().looks) }
     fn standin_memsets(count: &mut u64) { give(count, device().memsets) }

@@ -11,7 +11,8 @@ use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use gpunap_protocol::{Mode, SharedLedger, children_cpu, variable};
+use gpunap_protocol::{Mode, variable};
+use gpunap_report::{SharedLedger, children_cpu};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use self::advice::{Row, recommend};

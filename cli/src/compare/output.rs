@@ -1,7 +1,8 @@
 //! The comparison as a table and as JSON.
 
 use comfy_table::{CellAlignment, Table, presets};
-use gpunap_protocol::{Mode, Seconds};
+use gpunap_protocol::Mode;
+use gpunap_report::Seconds;
 use serde_json::{Value, json};
 
 use super::advice::Row;

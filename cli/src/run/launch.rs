@@ -48,7 +48,7 @@ impl Launch {
     pub fn preloaded(&self) -> Result<Command> {
         let mut command = self.plain()?;
         // Ours goes first: another library's `dlsym` may go straight to the C library's, past ours.
-        put_first(&mut command, "LD_PRELOAD", library::path()?.into());
+        put_first(&mut command, "LD_PRELOAD", library::entry()?.into());
         // The library asks for the same, but a program's own `__asan_default_options` hides that.
         put_first(&mut command, "ASAN_OPTIONS", "verify_asan_link_order=0".into());
         for (name, time) in [

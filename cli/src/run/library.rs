@@ -2,19 +2,35 @@
 
 use std::env;
 use std::ffi::CString;
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hasher};
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use gpunap_protocol::without_signals;
+
+use super::platforms;
 
 const LIBRARY: &[u8] = include_bytes!(env!("PRELOAD_LIBRARY"));
 
-/// Unpacks it into the user's cache or, for a user who has none, the temporary folder.
+const NAME: &str = "libgpunap_preload.so";
+
+/// The library's file.
 pub fn path() -> Result<PathBuf> {
+    Ok(unpacked()?.join(NAME))
+}
+
+/// What to put in `LD_PRELOAD`, so that a child of any kind starts without a complaint.
+pub fn entry() -> Result<PathBuf> {
+    let folder = unpacked()?;
+    let has_platforms = without_signals(|| platforms::lay_out(&folder, NAME)).unwrap_or(false);
+    Ok(if has_platforms { folder.join("$PLATFORM").join(NAME) } else { folder.join(NAME) })
+}
+
+/// Unpacks it into the user's cache or, for a user who has none, the temporary folder.
+fn unpacked() -> Result<PathBuf> {
     // SAFETY: the call takes nothing and cannot fail.
     let user = unsafe { libc::geteuid() };
     let caches = [
@@ -44,14 +60,9 @@ fn unpack(folder: &Path, user: u32) -> Result<PathBuf> {
     // Each build has a name of its own, so that an upgrade leaves running programs alone.
     let mut hasher = DefaultHasher::new();
     hasher.write(LIBRARY);
-    let path = folder.join(format!("libgpunap_preload-{:016x}.so", hasher.finish()));
-    if !fs::read(&path).is_ok_and(|content| content == LIBRARY) {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(LIBRARY)?;
-        file.as_file().set_permissions(Permissions::from_mode(0o644))?;
-        file.persist(&path).context("cannot write there")?;
-    }
-    Ok(path)
+    let own = folder.join(format!("{:016x}", hasher.finish()));
+    without_signals(|| platforms::install(&own, NAME, LIBRARY)).context("cannot write there")?;
+    Ok(own)
 }
 
 fn allows_code(folder: &[u8]) -> bool {

@@ -5,6 +5,8 @@ mod child;
 mod launch;
 #[allow(unsafe_code)]
 mod library;
+#[allow(unsafe_code)]
+mod platforms;
 mod recording;
 #[allow(unsafe_code)]
 mod witness;
@@ -18,7 +20,8 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use gpunap_protocol::{Mode, Report, SharedLedger, children_cpu, variable};
+use gpunap_protocol::{Mode, say, variable, write_report};
+use gpunap_report::{Report, SharedLedger, children_cpu};
 
 pub use self::launch::{Launch, cannot_run};
 use self::recording::Recording;
@@ -49,12 +52,13 @@ pub struct Args {
 /// Unless there is a report to give, this process becomes the command.
 pub fn run(args: &Args) -> Result<ExitCode> {
     let settings = args.launch.settings()?;
-    if settings.off {
+    let complain = |error: &_| say(&format!("gpunap: {error}; running the command as it is\n"));
+    let preloaded = (!settings.off).then(|| args.launch.preloaded().inspect_err(complain).ok());
+    let Some(mut command) = preloaded.flatten() else {
         let mut command = args.launch.plain()?;
         let error = command.exec();
         return Ok(cannot_run(&command, &error));
-    }
-    let mut command = args.launch.preloaded()?;
+    };
     command.envs(args.mode.map(|mode| (variable::MODE, mode.name())));
     let (prints, json) = (
         args.report || settings.report,
@@ -90,7 +94,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let _ = io::stderr().write_all(report.to_string().as_bytes());
     }
     if let Some(path) = json
-        && let Err(error) = report.write_json(path)
+        && let Err(error) = write_report(&report, path)
     {
         let _ = writeln!(
             io::stderr(),

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
-use gpunap_protocol::{Report, SharedLedger};
+use gpunap_report::{Report, SharedLedger};
 use procfs::process::{MMPermissions, MMapPath, Process, Stat, all_processes};
 use procfs::{Current, Uptime, ticks_per_second};
 

@@ -4,18 +4,64 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::ptr::null_mut;
+
+use gpunap_report::Report;
 
 /// The kept descriptor is moved up to here, clear of the low numbers that programs and shells count on.
 const LOWEST_KEPT: RawFd = 512;
 
-/// Replaces a file's contents, or adds to standard output or error if the path leads there.
-pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    match Output::standard(path) {
-        Some(stream) => (&*stream.file).write_all(bytes),
-        None => fs::write(path, bytes),
+/// The signals that a write can raise, each with the error that comes with it. The terminal's has none, and is not
+/// sent while it is blocked.
+const SIGNALS: [(i32, i32); 3] =
+    [(libc::SIGPIPE, libc::EPIPE), (libc::SIGXFSZ, libc::EFBIG), (libc::SIGTTOU, 0)];
+
+/// Makes writes that can only fail. A closed pipe, a limit on file sizes or a terminal would otherwise kill or stop
+/// the process.
+///
+/// # Errors
+/// Those of `write`.
+pub fn without_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    // SAFETY: the sets and the time are plain data, and the calls affect only this thread.
+    unsafe {
+        let (mut ours, mut before, mut pending, mut raised, at_once) = std::mem::zeroed();
+        SIGNALS.iter().for_each(|&(signal, _)| _ = libc::sigaddset(&mut ours, signal));
+        libc::pthread_sigmask(libc::SIG_BLOCK, &ours, &mut before);
+        // A signal that the program has blocked may be waiting for it.
+        if SIGNALS.iter().any(|&(signal, _)| libc::sigismember(&before, signal) == 1) {
+            libc::sigpending(&mut pending);
+        }
+        let result = write();
+        let code = result.as_ref().err().and_then(io::Error::raw_os_error);
+        if let Some(&(signal, _)) = SIGNALS.iter().find(|it| Some(it.1) == code)
+            && libc::sigismember(&pending, signal) == 0
+        {
+            libc::sigaddset(&mut raised, signal);
+            libc::sigtimedwait(&raised, null_mut(), &at_once);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
+        result
     }
+}
+
+/// Writes to standard error, without the lock of `io::stderr`, which a fork could leave taken.
+pub fn say(text: &str) {
+    let _ =
+        without_signals(|| (&*Output::at(libc::STDERR_FILENO)?.file).write_all(text.as_bytes()));
+}
+
+/// Writes a report as JSON. It replaces a file's contents, or adds to standard output or error if the path leads there.
+///
+/// # Errors
+/// If the file cannot be written.
+pub fn write_report(report: &Report, path: &Path) -> io::Result<()> {
+    let text = format!("{:#}\n", report.to_json());
+    without_signals(|| match Output::standard(path) {
+        Some(stream) => (&*stream.file).write_all(text.as_bytes()),
+        None => fs::write(path, &text),
+    })
 }
 
 /// A descriptor, and the file that it led to. A program may close it and reuse the number.
@@ -39,12 +85,24 @@ impl Output {
         streams.find(|stream| stream.identity == (file.dev(), file.ino()))
     }
 
-    /// Opens a file to add to.
+    /// Opens a file to add to. A pipe whose reader has gone is an error.
     pub fn open(path: &Path) -> io::Result<Self> {
-        match Self::standard(path) {
-            Some(stream) => Ok(stream),
-            None => Self::at(moved_up(File::options().append(true).create(true).open(path)?)?),
+        Self::open_with(path, libc::O_NONBLOCK)
+    }
+
+    /// The same, but it waits until a pipe has a reader.
+    pub fn open_for_reader(path: &Path) -> io::Result<Self> {
+        Self::open_with(path, 0)
+    }
+
+    fn open_with(path: &Path, flags: i32) -> io::Result<Self> {
+        if let Some(stream) = Self::standard(path) {
+            return Ok(stream);
         }
+        let file = File::options().append(true).create(true).custom_flags(flags).open(path)?;
+        // SAFETY: the call takes no pointers. Writes to a full pipe are to wait, and not to lose rows.
+        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND) };
+        Self::at(moved_up(file)?)
     }
 
     pub fn is_intact(&self) -> bool {

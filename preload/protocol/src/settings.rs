@@ -32,8 +32,9 @@ pub mod variable {
 
 /// How a program's calls wait.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub enum Mode {
-    /// With the engine wherever that is safe.
+    /// With sleeps between the driver's looks.
     #[default]
     Nap,
     /// With the driver's blocking waits.

@@ -11,13 +11,16 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU8};
 use std::time::Duration;
 
-use crate::call::Kind;
-use crate::output::Output;
+use gpunap_report::Kind;
+
+use crate::output::{Output, without_signals};
 
 const HEADER: &[u8] = b"key,duration_us,time_s,pid,tid,call,work_size\n";
 
 /// A trace that begins so goes on with only these columns.
 const FIRST_HEADER: &[u8; 16] = b"key,duration_us\n";
+
+type Open = fn(&Path) -> io::Result<Output>;
 
 /// One wait.
 #[derive(Clone, Copy)]
@@ -66,7 +69,7 @@ impl Trace {
     /// # Errors
     /// If the file cannot be written.
     pub fn prepare(&self) -> io::Result<()> {
-        self.write(b"")
+        self.write_opened_by(Output::open_for_reader, b"")
     }
 
     /// Begins a new trace. Only a [file of its own](Self::is_own_file) is emptied for that.
@@ -78,7 +81,7 @@ impl Trace {
             fs::write(&self.path, "")?;
         }
         let gets_header = fs::metadata(&self.path).ok().is_none_or(|it| is_empty_file(&it));
-        self.write(if gets_header { b"" } else { HEADER })
+        self.write_opened_by(Output::open_for_reader, if gets_header { b"" } else { HEADER })
     }
 
     /// Lends the text of a row, without allocating.
@@ -114,13 +117,21 @@ impl Trace {
     ///
     /// # Errors
     /// If the file cannot be written.
-    pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
+    pub(crate) fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        self.write_opened_by(Output::open, bytes)
+    }
+
+    fn write_opened_by(&self, open: Open, bytes: &[u8]) -> io::Result<()> {
+        without_signals(|| self.append(open, bytes))
+    }
+
+    fn append(&self, open: Open, bytes: &[u8]) -> io::Result<()> {
         let kept = self.kept.load(Acquire);
         // SAFETY: the pointer is null, or a box that is never freed.
         if let Some(output) = unsafe { kept.as_ref() }.filter(|output| output.is_intact()) {
             return (&*output.file).write_all(bytes);
         }
-        let output = Output::open(&self.path)?;
+        let output = open(&self.path)?;
         if let Err(error) = write_header_if_empty(&output.file) {
             output.close();
             return Err(error);

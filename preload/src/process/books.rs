@@ -8,10 +8,11 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use gpunap_protocol::{Page, Process, Report, Settings, SharedLedger, children_cpu, own_cpu};
+use gpunap_protocol::{Settings, write_report};
+use gpunap_report::{Page, Process, Report, SharedLedger, children_cpu, own_cpu};
 
-use super::{Uncancellable, say};
-use crate::locked::Locked;
+use super::cancel::{Uncancellable, say};
+use super::locked::Locked;
 
 /// What launchers give a process its rank in: torchrun, Open MPI, PMIx, MPICH and Slurm. One that runs under
 /// another comes before it.
@@ -52,12 +53,12 @@ impl Books {
     }
 
     /// The process's page, which makes it one that has used CUDA.
-    pub fn page(&'static self) -> Option<&'static Page> {
+    pub fn page(&self) -> Option<&Page> {
         opened_page().or_else(|| self.open_page())
     }
 
     #[cold]
-    fn open_page(&'static self) -> Option<&'static Page> {
+    fn open_page(&self) -> Option<&Page> {
         static OPENING: Locked<()> = Locked::new(());
         let _uncancellable = Uncancellable::new();
         OPENING.with(|()| {
@@ -111,7 +112,7 @@ impl Books {
             let own =
                 path.to_str().map(|name| PathBuf::from(name.replace(PID_MARK, &id.to_string())));
             let path = own.as_ref().unwrap_or(path);
-            if let Err(error) = report.write_json(path) {
+            if let Err(error) = write_report(&report, path) {
                 say(&format!("gpunap: cannot write the report to {}: {error}\n", path.display()));
             }
         }
@@ -127,7 +128,7 @@ fn note_cpu_if_open() {
     opened_page().inspect(|page| page.note_cpu(own_cpu()));
 }
 
-fn opened_page() -> Option<&'static Page> {
+fn opened_page<'a>() -> Option<&'a Page> {
     // SAFETY: the pointer is null, or to a page of a ledger that is never dropped.
     unsafe { PAGE.load(Acquire).as_ref() }
 }

@@ -30,6 +30,12 @@ impl Drop for Uncancellable {
     }
 }
 
+/// Writes to standard error.
+pub fn say(text: &str) {
+    let _uncancellable = Uncancellable::new();
+    gpunap_protocol::say(text);
+}
+
 fn exchange(state: c_int) -> c_int {
     let mut before = state;
     // SAFETY: the call writes one integer. It acts on a request only under asynchronous cancellation,

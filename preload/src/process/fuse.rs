@@ -17,8 +17,9 @@ impl Fuse {
     }
 
     /// Runs the code. The first panic is told to `say`.
-    pub fn run<T>(&self, code: impl FnOnce() -> Option<T>, say: impl FnOnce(&str)) -> Option<T> {
-        panic::catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| {
+    #[inline]
+    pub fn run<T>(&self, code: impl FnOnce() -> T, say: impl FnOnce(&str)) -> Option<T> {
+        panic::catch_unwind(AssertUnwindSafe(code)).map(Some).unwrap_or_else(|panic| {
             if !self.0.swap(true, Relaxed) {
                 say(&complaint(&*panic));
             }
@@ -41,7 +42,7 @@ mod tests {
     #[test]
     fn a_panic_blows_the_fuse_and_is_told_once() {
         let (fuse, mut said) = (Fuse::new(), String::new());
-        assert_eq!(fuse.run(|| Some(1), |text| said += text), Some(1));
+        assert_eq!(fuse.run(|| 1, |text| said += text), Some(1));
         assert!(!fuse.has_blown());
         for round in 1..=2 {
             assert_eq!(fuse.run::<()>(|| panic!("round {round}"), |text| said += text), None);

@@ -8,8 +8,6 @@ of a program fit in its 80 GB together.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-LOG_EVERY = 50
-
 Work = Callable[[int], list[float]]
 """Runs that many steps, leaves the GPU idle, and returns numbers that must not depend on the mode."""
 

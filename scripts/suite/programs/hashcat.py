@@ -57,7 +57,7 @@ def start(setting: Setting) -> Work:
         return [found.count(word) for found in searches for word in words]
 
     # The first run compiles kernels into a cache that all share, and hashcat refuses to run twice
-    # at once, so the three set-ups queue.
+    # at once, so the set-ups queue.
     with open(shutil.which("hashcat") or "hashcat") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         search("--limit=1")

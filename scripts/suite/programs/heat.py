@@ -3,13 +3,13 @@
 The loop's condition depends on the data, so XLA reads it back after each iteration.
 """
 
-import os
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from programs import Setting, Work
+from programs.xla import configure
 
 TOLERANCE = 1e-12
 
@@ -32,10 +32,7 @@ def relax(grid: Any, steps: Any) -> tuple[Any, Any]:
 
 
 def start(setting: Setting) -> Work:
-    # Otherwise the first of the three processes takes most of the GPU's memory.
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    # Otherwise a missing plugin means a quiet run on the CPU.
-    jax.config.update("jax_platforms", setting.device)
+    configure(setting)
     side = setting.size(8192, 512)
     grid, compiled = jax.random.uniform(jax.random.key(0), (side, side)), jax.jit(relax)
 

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 import torchvision
 
-from programs import LOG_EVERY, Setting, Work
+from programs import Setting, Work
 from programs.supervised import CLASSES, make_repeatable, trainer
+
+LOG_EVERY = 50
 
 
 def reading_each_step(setting: Setting) -> Work:

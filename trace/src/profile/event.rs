@@ -3,12 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use bytemuck::{CheckedBitPattern, NoUninit};
-
-/// A smaller copy takes no time to speak of, and has no size.
-const LARGE_COPY: u64 = 64 << 10;
-
-/// Copying this many bytes counts as one block of a kernel.
-const BYTES_A_BLOCK: u64 = 4 << 10;
+use gpunap::internals::blocks_of_copy;
 
 #[derive(
     Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, NoUninit, CheckedBitPattern,
@@ -114,8 +109,7 @@ impl Event {
             _ if is(from, "device") && is(to, "device") => Ends::Devices,
             _ => Ends::Other,
         };
-        let bytes = bytes.filter(|&bytes| bytes >= LARGE_COPY).unwrap_or(0);
-        Self { ends, size: bytes / BYTES_A_BLOCK, ..Self::default() }
+        Self { ends, size: bytes.map_or(0, blocks_of_copy), ..Self::default() }
     }
 
     /// Adds some activity to what it submitted. A graph's kernels may run in any order, so that leaves no mark.

@@ -1,7 +1,9 @@
 //! Which calls waited for the GPU, and under what key.
 
+use gpunap::internals::{History, Work};
+
 use super::Profile;
-use super::event::{Ends, Event, Kind, hash};
+use super::event::{Ends, Event, Kind};
 use super::tally::{Tally, Wait};
 use super::timeline::Timeline;
 use crate::error::Problem;
@@ -15,51 +17,44 @@ const FULL_QUEUE: u32 = 500;
 /// Without GPU activity to go by, a longer free is taken for a library that starts up, which takes up to seconds.
 const START_UP: i64 = 500_000_000;
 
-/// The number of waits in a row that get keys of their own without anything being submitted.
-const MAX_FOLLOWERS: u32 = 16;
-
-/// What a thread has submitted.
+/// What a thread has done.
 #[derive(Clone, Default)]
-struct History {
-    /// The submissions since the last wait or, if there were none, the last that there were.
-    print: u64,
-    size: u64,
-    waits_since: u32,
+struct Thread {
+    history: History,
+    /// The number of submissions since the last wait.
     submissions: u32,
     /// The last call that was not within another.
     outer: Option<Event>,
 }
 
-impl History {
+impl Thread {
     fn submit(&mut self, call: &Event) {
-        if std::mem::take(&mut self.waits_since) > 0 {
-            (self.print, self.size) = (0, 0);
-        }
-        self.print = hash((self.print, call.print));
-        self.size = self.size.saturating_add(call.size);
+        self.history.submitted(call.print, call.size);
         self.submissions = self.submissions.saturating_add(1);
     }
 
-    /// Begins a wait, and gives its key and work size.
-    fn wait(&mut self, kind: Kind) -> (u64, Option<u64>) {
+    /// Begins a wait, and gives its work.
+    fn wait(&mut self, kind: Kind) -> Work {
         // A launch waits for one place in the queue, and not for the work before it.
         if kind == Kind::Launch {
-            return (hash(kind), None);
+            return Work::named(kind as u64);
         }
-        (self.waits_since, self.submissions) = (MAX_FOLLOWERS.min(self.waits_since + 1), 0);
-        (hash((self.print, kind, self.waits_since)), Some(self.size).filter(|&size| size > 0))
+        let work = self.history.work(kind as u64);
+        self.history.waited();
+        self.submissions = 0;
+        work
     }
 }
 
 /// How long a call waited, if it did. `busy_until` is the end of its process's earlier work.
-fn waited(call: &Event, history: &History, busy_until: i64) -> Option<i64> {
+fn waited(call: &Event, thread: &Thread, busy_until: i64) -> Option<i64> {
     let is_slow = call.length() > PROMPT;
     let while_busy = (busy_until > call.start).then(|| busy_until.min(call.end) - call.start);
     let waits = match (call.kind, call.ends) {
         (Kind::Stream | Kind::Event | Kind::Context, _) => true,
         (Kind::Free, _) => return while_busy,
         (Kind::Launch, _) => {
-            return while_busy.filter(|_| is_slow && history.submissions > FULL_QUEUE);
+            return while_busy.filter(|_| is_slow && thread.submissions > FULL_QUEUE);
         }
         (_, Ends::Devices) | (Kind::Activity, _) => false,
         (Kind::Copy, _) | (Kind::AsyncCopy, Ends::ToPageable) => true,
@@ -83,7 +78,7 @@ fn name(kind: Kind) -> &'static str {
 
 pub(super) fn find(profile: String, timeline: Timeline) -> Result<Profile, Problem> {
     let Timeline { events, threads, span, has_activity, has_cuda, foreign } = timeline;
-    let mut histories = vec![History::default(); threads.all.len()];
+    let mut histories = vec![Thread::default(); threads.all.len()];
     // Without GPU activity, a process counts as busy from a submission to its next wait.
     let (mut processes, mut unclaimed) = (vec![i64::MIN; threads.all.len()], i64::MIN);
     let (mut tally, mut is_estimate) = (Tally::new(&threads), false);
@@ -110,7 +105,7 @@ pub(super) fn find(profile: String, timeline: Timeline) -> Result<Profile, Probl
             *busy_until = if has_activity { call.gpu_end.max(*busy_until) } else { i64::MAX };
         }
         if let Some(length) = length {
-            let (key, size) = history.wait(call.kind);
+            let Work { key, size } = history.wait(call.kind);
             let time = call.start..call.start + length;
             tally.add(Wait { thread: call.thread, kind: name(call.kind), time, key, size });
             if !has_activity && call.kind != Kind::Launch {

@@ -1,0 +1,56 @@
+//! How the Python package drives the preload library. The two may come from different installations.
+
+use std::ffi::c_char;
+use std::time::Duration;
+
+use gpunap_report::{Cost, Kind, Way};
+
+use crate::settings::{Mode, Settings};
+
+/// The library exports this as `gpunap_control_2`. Any change to it, or to a type in it, needs a new number.
+#[repr(C)]
+pub struct Control {
+    /// The settings in force.
+    pub tuning: extern "C" fn() -> Tuning,
+    /// Begins to sleep in the driver's waits, in a process that was started without the library. The settings must
+    /// be in range.
+    pub enable: extern "C" fn(Tuning),
+    /// Says whether this thread's waits are left to spin.
+    pub pause: extern "C" fn(bool),
+    /// Says whether this thread's calls are gpunap's own, and so are neither slept in nor counted.
+    pub step_aside: extern "C" fn(bool),
+    /// Counts so many calls for the report.
+    pub count: extern "C" fn(Kind, Way, u64, Cost),
+    /// Lends the report so far, as a line of JSON and then its text.
+    pub report: extern "C" fn(extern "C" fn(*const c_char)),
+}
+
+/// The settings that Python can change. Times are nanoseconds, or zero if they are not set.
+#[derive(Clone, Copy)]
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct Tuning {
+    pub off: bool,
+    pub mode: Mode,
+    target_latency: u64,
+    max_latency: u64,
+}
+
+impl Tuning {
+    /// That part of these settings.
+    pub fn of(settings: &Settings) -> Self {
+        let nanos = |time: Option<Duration>| {
+            time.map_or(0, |time| time.as_nanos().try_into().unwrap_or(u64::MAX))
+        };
+        let [target_latency, max_latency] =
+            [settings.target_latency, settings.max_latency].map(nanos);
+        Self { off: settings.off, mode: settings.mode, target_latency, max_latency }
+    }
+
+    /// These settings, with this in place of that part.
+    pub fn apply(self, settings: Settings) -> Settings {
+        let time = |nanos| (nanos > 0).then(|| Duration::from_nanos(nanos));
+        let [target_latency, max_latency] = [self.target_latency, self.max_latency].map(time);
+        Settings { off: self.off, mode: self.mode, target_latency, max_latency, ..settings }
+    }
+}

@@ -1,0 +1,83 @@
+//! The driver's calls of `clock_gettime` and `sched_yield`. It makes one of them for each look of a spin.
+//!
+//! They are redirected in the driver's library alone, so the rest of the program never meets them. Each still does
+//! what was asked, by whichever function the driver would have called.
+
+use std::ffi::{CStr, c_int};
+use std::mem::transmute;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::elf::{Library, find_library};
+use super::symbol;
+use crate::calls::cuda::is_driver;
+use crate::current;
+use crate::watch::Look;
+
+type ReadClock = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
+type Yield = unsafe extern "C" fn() -> c_int;
+
+/// Each is set before anything is redirected to the function that calls it.
+static REAL_CLOCK: AtomicUsize = AtomicUsize::new(0);
+static REAL_YIELD: AtomicUsize = AtomicUsize::new(0);
+
+unsafe extern "C" fn read_clock(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int {
+    current::look(Look::Clock(time as usize), current::now());
+    // SAFETY: this is the function that the driver meant to call, with its own arguments.
+    unsafe { transmute::<usize, ReadClock>(REAL_CLOCK.load(Acquire))(clock, time) }
+}
+
+unsafe extern "C" fn give_way() -> c_int {
+    let missed = current::now();
+    // SAFETY: as above.
+    let result = unsafe { transmute::<usize, Yield>(REAL_YIELD.load(Acquire))() };
+    current::look(Look::Yield, missed);
+    result
+}
+
+/// Redirects both in each of the driver's libraries that is loaded.
+pub fn redirect() {
+    if find_library(|library| is_driver(library.path).then_some(())).is_none() {
+        return;
+    }
+    // The search takes a lock of the loader's that must come before that of the visit.
+    let imports = [
+        (c"clock_gettime", &REAL_CLOCK, read_clock as ReadClock as usize),
+        (c"sched_yield", &REAL_YIELD, give_way as Yield as usize),
+    ]
+    .map(|(name, real, ours)| Import { name, real, ours, unbound: symbol::in_program(name) });
+    find_library(|library| {
+        imports
+            .iter()
+            .filter(|_| is_driver(library.path))
+            .for_each(|import| import.redirect(library));
+        None::<()>
+    });
+}
+
+struct Import {
+    name: &'static CStr,
+    real: &'static AtomicUsize,
+    ours: usize,
+    /// What the loader will put in a slot that it has yet to bind.
+    unbound: Option<usize>,
+}
+
+impl Import {
+    fn redirect(&self, library: &Library) {
+        for slot in library.imports(self.name) {
+            // Until the first call, a slot leads back into its own library.
+            let bound = Some(slot.load(Acquire)).filter(|&to| !library.holds(to)).or(self.unbound);
+            let Some(real) = bound.filter(|&to| to != self.ours && to != 0) else { continue };
+            // A slot that leads elsewhere than the first did is another tool's, which may be calling ours.
+            if self
+                .real
+                .compare_exchange(0, real, Release, Acquire)
+                .err()
+                .is_none_or(|it| it == real)
+            {
+                library.replace(slot, self.ours);
+            }
+        }
+    }
+}

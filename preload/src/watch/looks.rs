@@ -1,0 +1,78 @@
+//! Telling a wait from the driver's other reads of the clock, and one wait from the next.
+//!
+//! NVIDIA's driver opens a wait with one read, and then reads again every 0.2 µs, into another variable. Two waits can
+//! be as little as 4 µs apart, while an interrupt takes 20 µs out of one, and another thread milliseconds. So time
+//! alone cannot tell.
+
+/// Looks follow each other within this long.
+const TIGHT: f64 = 3.0;
+
+/// The same for a program's own queries, which may come from Python on a cold core.
+const TIGHT_QUERIES: f64 = 15.0;
+
+/// This many looks in a row are a wait.
+const LEAST_LOOKS: u32 = 4;
+
+/// Queries must also have gone on for this long, since a sweep over several events is no wait.
+const LEAST_QUERYING: f64 = 30.0;
+
+/// What may be a look at unfinished work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Look {
+    /// The driver reads the clock into the variable at this address.
+    Clock(usize),
+    /// The driver yields.
+    Yield,
+    /// A query of the program's finds the work running.
+    Query,
+}
+
+/// Looks in a row.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub first: Look,
+    /// Under the yield flag, two kinds take turns.
+    latest: [Look; 2],
+    count: u32,
+    pub began: f64,
+    /// When the latest look came, and when the thread went back to its loop.
+    pub missed: f64,
+    pub left: f64,
+}
+
+impl Run {
+    /// One that nothing continues.
+    pub const OVER: Self = Self::new(Look::Yield, f64::NEG_INFINITY);
+
+    pub const fn new(look: Look, now: f64) -> Self {
+        Self { first: look, latest: [look; 2], count: 1, began: now, missed: now, left: now }
+    }
+
+    /// Adds a look, unless that begins something new, and says whether it came at once. A wait outlasts any pause if
+    /// it is its call's only one, or if the next would be seen to open.
+    pub fn add(&mut self, look: Look, now: f64, is_only_wait: bool) -> Option<bool> {
+        let is_query = look == Look::Query;
+        let is_tight = now - self.left <= if is_query { TIGHT_QUERIES } else { TIGHT };
+        let is_alike = self.count < LEAST_LOOKS || self.latest.contains(&look);
+        let outlasts = self.is_wait() && (is_only_wait || !self.latest.contains(&self.first));
+        (is_query == self.is_queries() && is_alike && (is_tight || outlasts)).then(|| {
+            (self.latest, self.missed) = ([look, self.latest[0]], now);
+            self.count = self.count.saturating_add(1);
+            is_tight
+        })
+    }
+
+    pub fn is_wait(&self) -> bool {
+        self.count >= LEAST_LOOKS
+            && (!self.is_queries() || self.missed - self.began >= LEAST_QUERYING)
+    }
+
+    pub fn is_queries(&self) -> bool {
+        self.first == Look::Query
+    }
+
+    /// That is how the driver waits for room in a queue.
+    pub fn is_yields(&self) -> bool {
+        self.latest == [Look::Yield; 2]
+    }
+}

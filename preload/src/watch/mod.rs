@@ -1,0 +1,20 @@
+//! What a thread does about its waits. Times are microseconds, and are given.
+//!
+//! - `thread` follows one thread's calls and looks, and asks the engine for each sleep.
+//! - `looks` tells a wait from the driver's other reads of the clock.
+//! - `backlog` is the rule for a full queue.
+//! - `pool` has the engines, which threads share.
+//! - `cost` says how a call waited, and what that cost.
+
+mod backlog;
+mod cost;
+mod looks;
+mod pool;
+#[cfg(test)]
+mod tests;
+mod thread;
+
+pub use cost::Waited;
+pub use looks::Look;
+pub use pool::{Pool, Seat};
+pub use thread::{Job, Thread};

@@ -1,0 +1,282 @@
+//! One thread's calls and looks.
+//!
+//! A run of looks is a wait, which ends when the looks stop. A call that a hook has seen only adds to that: a key, a
+//! size, and a certain end. One call can hold several waits.
+
+use gpunap::internals::{History, Sleep, Totals, Work};
+use gpunap_protocol::{Mode, Settings};
+use gpunap_report::{Cost, Kind, Way};
+
+use super::backlog::Backlog;
+use super::cost::{Silent, Tally, Waited};
+use super::looks::{Look, Run};
+use super::pool::Seat;
+use crate::calls::Call;
+
+/// With a late wake-up on top, a damped query takes at most 1 ms.
+const LONGEST_QUERY: f64 = 800.0;
+
+/// A call that has nothing to wait for, and no work to do, returns within this long.
+const PROMPT: f64 = 30.0;
+
+/// After such a call, this many have their CPU measured. That takes a system call, so the rest do not.
+const METERED_CALLS: u8 = 64;
+
+/// What a thread needs of its process.
+pub trait Job {
+    fn settings(&self) -> &Settings;
+    /// An engine. `usual` is the thread's own note of which.
+    fn borrow(&self, usual: &mut usize) -> Option<Seat>;
+    fn thread_cpu(&self) -> Option<f64>;
+    /// Whether a block in this kind of call is the mode's doing, and not the program's.
+    fn has_made_blocking(&self, kind: Kind) -> bool;
+    fn count(&self, waited: Waited);
+}
+
+pub struct Thread {
+    pub is_paused: bool,
+    history: History,
+    /// The first submission since the last wait, and the last that takes time.
+    returned: Option<f64>,
+    launched: Option<f64>,
+    backlog: Backlog,
+    call: Option<InCall>,
+    run: Run,
+    wait: Option<Wait>,
+    seat: usize,
+    has_seen_a_miss: bool,
+    to_meter: u8,
+}
+
+struct InCall {
+    call: Call,
+    entered: f64,
+    cpu_before: Option<f64>,
+    /// Its waits so far, and when the last ended.
+    waits: Option<(Tally, f64)>,
+    is_stalled: bool,
+}
+
+/// A run of looks that has proved to be a wait.
+struct Wait {
+    /// There is none if it is left to spin.
+    seat: Option<Seat>,
+    /// Whether the engine has begun a wait. In a full queue, one sleep comes first.
+    is_planned: bool,
+    tally: Tally,
+}
+
+impl Thread {
+    pub const fn new() -> Self {
+        Self {
+            is_paused: false,
+            history: History::EMPTY,
+            returned: None,
+            launched: None,
+            backlog: Backlog::NONE,
+            call: None,
+            run: Run::OVER,
+            wait: None,
+            seat: 0,
+            has_seen_a_miss: false,
+            to_meter: METERED_CALLS,
+        }
+    }
+
+    /// Notes that a call begins. It returns `false` for one within another, as from a library that wraps the driver.
+    #[inline]
+    pub fn enter(&mut self, job: &impl Job, call: Call, now: impl FnOnce() -> f64) -> bool {
+        if self.call.is_some() {
+            return false;
+        }
+        self.stop_looking(job);
+        call.submission.inspect(|it| self.history.submitted(it.name, it.blocks));
+        let (mut entered, mut cpu_before) = (f64::NAN, None);
+        if call.kind != Kind::Launch {
+            entered = now();
+            cpu_before = (self.to_meter > 0).then(|| job.thread_cpu()).flatten();
+            self.to_meter = self.to_meter.saturating_sub(1);
+        }
+        self.call = Some(InCall { call, entered, cpu_before, waits: None, is_stalled: false });
+        true
+    }
+
+    /// Notes that the call has returned.
+    #[inline]
+    pub fn leave(&mut self, job: &impl Job, now: f64) {
+        // The thread lost its core before the look that hit.
+        if self.call.as_ref().is_some_and(|it| !it.call.may_work) && now - self.run.left > PROMPT {
+            self.run.left = now;
+        }
+        self.stop_looking(job);
+        let Some(it) = self.call.take() else { return };
+        let kind = if it.is_stalled { Kind::Launch } else { it.call.kind };
+        let (outcome, ended) = match it.waits {
+            Some((tally, ended)) => (Some(tally.outcome(self.why_spun(job, kind))), ended),
+            None if kind == Kind::Launch => (None, now),
+            None => (self.without_a_miss(job, &it, now), now),
+        };
+        if let Some((way, cost)) = outcome {
+            let work = self.history.work(kind as u64);
+            job.count(Waited { kind, way, cost, work, began: it.entered, ended });
+        }
+        if outcome.is_some() && kind != Kind::Launch {
+            self.waited();
+        } else if let Some(submission) = it.call.submission {
+            self.backlog.submitted();
+            self.returned.get_or_insert(now);
+            self.launched = Some(now).filter(|_| submission.blocks > 0).or(self.launched);
+        }
+    }
+
+    fn without_a_miss(&mut self, job: &impl Job, it: &InCall, now: f64) -> Option<(Way, Cost)> {
+        let (length, kind) = (now - it.entered, it.call.kind);
+        let mut outcome = None;
+        if length > PROMPT {
+            self.to_meter = METERED_CALLS;
+            let cpu = it.cpu_before.and_then(|before| Some(job.thread_cpu()? - before));
+            let way = if job.has_made_blocking(kind) { Way::Blocked } else { Way::OwnBlock };
+            outcome = cpu.map(|cpu| Silent { length, cpu }).and_then(|call| {
+                let may_be_uncovered = !it.call.may_work && !self.has_seen_a_miss;
+                call.spun().filter(|_| may_be_uncovered).or_else(|| call.blocked(way))
+            });
+        }
+        let done_already = || Tally { waited: length, ..Tally::default() }.outcome(Way::Brief);
+        outcome.or_else(|| it.call.is_synchronize().then(done_already))
+    }
+
+    fn waited(&mut self) {
+        self.history.waited();
+        (self.returned, self.launched) = (None, None);
+    }
+
+    /// Notes what may be a miss, and gives the sleep to take before the next look.
+    #[inline]
+    pub fn look(&mut self, job: &impl Job, look: Look, now: f64) -> Option<Sleep> {
+        let is_only_wait = self.call.as_ref().is_some_and(|it| !it.call.may_work);
+        let Some(is_tight) = self.run.add(look, now, is_only_wait) else {
+            self.stop_looking(job);
+            self.run = Run::new(look, now);
+            return None;
+        };
+        if !is_tight || !self.run.is_wait() {
+            return None;
+        }
+        if self.wait.as_ref().is_none_or(|wait| !wait.is_planned)
+            && let Some(sleep) = self.begin_wait(job, now)
+        {
+            return Some(sleep);
+        }
+        let longest = if self.run.is_queries() { LONGEST_QUERY } else { f64::INFINITY };
+        self.wait.as_mut()?.seat.as_mut()?.as_mut()?.missed(now, longest)
+    }
+
+    /// Notes that a sleep which was given at `from` is over, and the CPU that it took.
+    pub fn slept(&mut self, sleep: Sleep, from: f64, woke: f64, cpu: Option<f64>) {
+        let Some(Wait { seat: Some(seat), is_planned, tally }) = &mut self.wait else { return };
+        seat.iter_mut().for_each(|watcher| watcher.slept(sleep, woke, cpu));
+        tally.asleep += woke - from;
+        tally.engine.sleep_cpu += cpu.filter(|_| !*is_planned).unwrap_or(0.0);
+    }
+
+    /// Notes that the thread goes back to its loop, after a look and any sleep.
+    #[inline]
+    pub fn resumed(&mut self, now: f64) {
+        self.run.left = now;
+    }
+
+    fn begin_wait(&mut self, job: &impl Job, now: f64) -> Option<Sleep> {
+        let (is_new, may_sleep) = (self.wait.is_none(), self.may_sleep(job));
+        self.has_seen_a_miss |= !self.run.is_queries();
+        let submitting = self.call.as_mut().filter(|it| it.call.submission.is_some());
+        let is_stall = submitting.filter(|_| self.run.is_yields()).map(|it| it.is_stalled = true);
+        let (work, origin) = self.work(is_stall.is_some());
+        let wait = self.wait.get_or_insert_with(|| {
+            let seat = may_sleep.then(|| job.borrow(&mut self.seat)).flatten();
+            Wait { seat, is_planned: false, tally: Tally::default() }
+        });
+        wait.is_planned = true;
+        let watcher = wait.seat.as_mut()?.as_mut()?;
+        if is_stall.is_some() {
+            let (share, owed) = match is_new {
+                true => self.backlog.stalled(now).unwrap_or_default(),
+                // A queue that is still full after the sleep has hidden it.
+                false => (0.0, std::mem::take(&mut self.backlog.owed)),
+            };
+            watcher.refund(owed);
+            wait.tally.engine.latency_bound -= owed;
+            if let Some((sleep, paid)) = watcher.sleep_on_credit(share, now) {
+                (self.backlog.owed, wait.is_planned) = (paid, false);
+                wait.tally.engine.latency_bound += paid;
+                return Some(sleep);
+            }
+        }
+        watcher.begin(work, origin, self.returned.unwrap_or(self.run.began), now);
+        None
+    }
+
+    /// What the run of looks is for, and when that began.
+    fn work(&self, is_stall: bool) -> (Work, f64) {
+        let origin = self.launched.unwrap_or(self.run.began);
+        match (&self.call, self.run.first) {
+            _ if is_stall => (Work::named(Kind::Launch as u64), self.run.began),
+            (Some(InCall { call, waits: None, .. }), _) => {
+                (self.history.work(call.kind as u64), origin)
+            }
+            (Some(it), _) => {
+                (Work::named(self.history.work(it.call.kind as u64).key), self.run.began)
+            }
+            // Where the variable lies within its page tells how deep the call is, on any thread's stack.
+            (None, Look::Clock(place)) => (self.history.work(place as u64 | !0xfff), origin),
+            (None, Look::Yield) => (self.history.work(Kind::Other as u64), origin),
+            (None, Look::Query) => (self.history.work(Kind::Query as u64), origin),
+        }
+    }
+
+    fn may_sleep(&self, job: &impl Job) -> bool {
+        let Settings { mode, damp_polling, .. } = *job.settings();
+        let is_wanted = match self.run.is_queries() {
+            true => damp_polling && mode != Mode::Spin,
+            false => mode == Mode::Nap,
+        };
+        is_wanted && !self.is_paused
+    }
+
+    fn why_spun(&self, job: &impl Job, kind: Kind) -> Way {
+        match kind {
+            Kind::Query => Way::OwnLoop,
+            _ if self.is_paused || job.settings().mode != Mode::Nap => Way::Mode,
+            Kind::Launch => Way::FullQueue,
+            _ => Way::Brief,
+        }
+    }
+
+    /// Ends any run of looks. The last of them found the work done.
+    #[inline]
+    pub fn stop_looking(&mut self, job: &impl Job) {
+        if let Some(wait) = self.wait.take() {
+            self.end_wait(job, wait);
+        }
+        self.run = Run::OVER;
+    }
+
+    fn end_wait(&mut self, job: &impl Job, Wait { mut seat, mut tally, .. }: Wait) {
+        let Run { began, missed, left: ended, .. } = self.run;
+        tally.waited = ended - began;
+        if let Some(watcher) = seat.as_mut().and_then(|seat| seat.as_mut()) {
+            watcher.end(missed, ended);
+            let news = if tally.asleep > 0.0 { watcher.news() } else { Totals::default() };
+            tally.engine = tally.engine.plus(news);
+        }
+        drop(seat);
+        if let Some(call) = &mut self.call {
+            call.waits.inspect(|before| tally.add(before.0));
+            call.waits = Some((tally, ended));
+            return;
+        }
+        let kind = if self.run.is_queries() { Kind::Query } else { Kind::Other };
+        let (way, cost) = tally.outcome(self.why_spun(job, kind));
+        job.count(Waited { kind, way, cost, work: self.work(false).0, began, ended });
+        self.waited();
+    }
+}

@@ -1,0 +1,116 @@
+//! Waits in which the driver makes the looks: a miss goes in, and perhaps a sleep comes out.
+
+use super::engine::{Engine, Settings};
+use super::machine::{Start, Step, Turn, Wait};
+use super::totals::Totals;
+use crate::control::{STAKE, Slept, WATCHED_INCOME};
+use crate::history::Work;
+
+/// A sleep to take before the next look. Times are microseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Sleep {
+    /// When it should end.
+    pub until: f64,
+    /// Whether to measure its CPU.
+    pub wants_cpu_time: bool,
+    length: f64,
+}
+
+/// An engine, and the one wait that it may be in.
+pub struct Watcher {
+    engine: Engine,
+    wait: Option<Watched>,
+    /// The sums that have been given out.
+    told: Totals,
+}
+
+struct Watched {
+    wait: Wait,
+    began: f64,
+    /// Until this time, a miss changes nothing.
+    spin_until: f64,
+    /// When the thread last woke, until the look after that has missed.
+    woke: Option<f64>,
+}
+
+impl Watcher {
+    pub(crate) fn new(settings: Settings, tick: f64) -> Self {
+        let mut engine = Engine::new(Settings { is_watched: true, ..settings });
+        engine.report_tick(tick);
+        Self { engine, wait: None, told: Totals::default() }
+    }
+
+    /// Begins a wait for work that was launched at `origin`. The caller was first seen again, after its last
+    /// wait, at `returned`.
+    pub fn begin(&mut self, work: Work, origin: f64, returned: f64, now: f64) {
+        let engine = &mut self.engine;
+        engine.caller_returned(returned);
+        engine.caller_returned(now);
+        let mut key = engine.models.find(work.key);
+        key.size = work.size;
+        let wait = Wait::begin(engine, Start::new(key, origin.min(now)), now, false);
+        self.wait = Some(Watched { wait, began: now, spin_until: now, woke: None });
+    }
+
+    /// Notes a look that found the work running. No sleep is longer than `longest`.
+    #[inline]
+    pub fn missed(&mut self, now: f64, longest: f64) -> Option<Sleep> {
+        let it = self.wait.as_mut().filter(|it| now >= it.spin_until)?;
+        // A wait that has only just begun has been planned for this miss.
+        if now > it.began {
+            it.wait.missed(&mut self.engine, it.woke.take().unwrap_or(now), now);
+        }
+        let turn = Turn { now, deadline: now + longest, may_block: false, has_company: false };
+        match it.wait.next(&mut self.engine, turn) {
+            Step::Sleep { length, wants_cpu_time, .. } => {
+                return Some(Sleep { until: now + length, wants_cpu_time, length });
+            }
+            Step::Spin { until } => it.spin_until = until,
+            _ => {}
+        }
+        None
+    }
+
+    /// Notes that a sleep is over, and the CPU that it took.
+    pub fn slept(&mut self, sleep: Sleep, woke: f64, cpu: Option<f64>) {
+        let (engine, Sleep { length, .. }, late) = (&mut self.engine, sleep, woke - sleep.until);
+        if let Some(it) = &mut self.wait {
+            it.wait.slept(engine, length, late, 1, length + late, cpu);
+            it.woke = Some(woke);
+        } else {
+            engine.host.slept(Slept { length, late, cpu, core: engine.host.core }, None);
+        }
+    }
+
+    /// Ends the wait. The work ended after the last miss, and the look that was made at `hit` saw that.
+    pub fn end(&mut self, miss: f64, hit: f64) {
+        let Some(it) = &mut self.wait else { return };
+        it.wait.skipped_to(miss);
+        it.wait.hit(hit, it.began, || None);
+        it.wait.end(&mut self.engine, hit, hit - it.began, 1, None);
+        self.wait = None;
+    }
+
+    /// A sleep of up to this length, outside a wait, whose lateness work that is queued should hide. The account
+    /// pays for all of it, and this gives the amount, which is [refunded](Self::refund) if that proves true.
+    pub fn sleep_on_credit(&mut self, length: f64, now: f64) -> Option<(Sleep, f64)> {
+        let Engine { settings, host, account, .. } = &mut self.engine;
+        let most = length.min(settings.max_latency).min(STAKE * account.balance());
+        let (length, cost) = host.sleeps.fit(most, most, f64::INFINITY, host.core)?;
+        (length > cost.cpu).then(|| {
+            account.add(-most);
+            (Sleep { until: now + length, wants_cpu_time: true, length }, most)
+        })
+    }
+
+    /// Takes back what a sleep on credit paid, and counts it as time waited.
+    pub fn refund(&mut self, paid: f64) {
+        self.engine.account.add(paid + WATCHED_INCOME * paid);
+    }
+
+    /// What has been added to the sums since the last call.
+    pub fn news(&mut self) -> Totals {
+        let totals = self.engine.totals();
+        totals.since(std::mem::replace(&mut self.told, totals))
+    }
+}
