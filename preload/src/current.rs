@@ -103,7 +103,7 @@ pub fn query<T: Copy>(real: impl FnOnce() -> T, is_running: impl FnOnce(T) -> bo
 }
 
 pub fn now() -> f64 {
-    process::running().map_or(0.0, Process::now)
+    process::running().filter(|_| !process::is_suspended()).map_or(0.0, Process::now)
 }
 
 /// Notes what may be a miss, and sleeps if that is called for.

@@ -41,5 +41,5 @@ pub(crate) use levels::Levels;
 pub(crate) use price::Price;
 pub(crate) use schedule::{BACKSTOP, Look, Move, Schedule, Terms};
 pub(crate) use slack::Slack;
-pub(crate) use sleeps::Slept;
+pub(crate) use sleeps::{HELD_UP, Slept};
 pub(crate) use turnaround::{MAX_SLOWDOWN, Turnaround};

@@ -15,6 +15,7 @@ use super::core::{Core, RESTING};
 use super::curve::Curve;
 use super::host::Host;
 use super::levels::Levels;
+use super::price::DEFAULT;
 use super::slack::Slack;
 use super::sleeps::SleepCost;
 
@@ -47,7 +48,7 @@ pub(super) const OWN_COLD: f64 = 1.3;
 
 /// The driver's own look is too brief to show how cold the core is, but a wake-up's lateness does. After sleeps
 /// of 1 to 10 ms, Python loops lost up to this many times that.
-const COLD_PER_LATE: f64 = 2.0;
+const COLD_PER_LATE: f64 = 0.5;
 
 /// Until it is due, watched work is not looked at more often than after this share of the time so far. The
 /// lateness that this saves is lost among the run times.
@@ -326,7 +327,7 @@ impl Schedule<'_> {
         own + match self.terms.relaxed_price {
             Some(_) => launch,
             None if self.terms.is_watched => {
-                (1.0 + price)
+                (1.0 + price.min(DEFAULT))
                     * slowdown.max(COLD_PER_LATE * self.host.sleeps.cost(slept, core).late)
             }
             None if may_warm => lead + (1.0 + price) * slowdown.max(launch),

@@ -14,6 +14,9 @@ const CPU_PERIOD: u8 = 7;
 /// On a core of its own, a sleep usually wakes within this many times the least lateness. Hosts gave 1.0 to 1.5.
 const OWN_LATENESS: f64 = 2.0;
 
+/// A sleep that ends this much later than nine in ten do found another thread on its core.
+pub(crate) const HELD_UP: f64 = 10.0;
+
 /// What to expect of a sleep.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct SleepCost {
@@ -56,6 +59,8 @@ pub(crate) struct Sleeps {
     /// Whether to take lateness far above the least for other threads' use of the core. Waking earlier for that
     /// would only take the core from them, and make every wake-up later still.
     pub(super) expects_company: bool,
+    /// The share of the last few dozen sleeps that were held up.
+    held_up: f64,
 }
 
 /// How late a slow virtual machine wakes, which keeps the first sleeps of each length safe.
@@ -83,7 +88,7 @@ impl Band {
 impl Default for Sleeps {
     fn default() -> Self {
         let bands = (0..2 * BANDS).map(Band::untried).collect();
-        Self { bands, tick: Tick::default(), expects_company: false }
+        Self { bands, tick: Tick::default(), expects_company: false, held_up: 0.0 }
     }
 }
 
@@ -95,6 +100,11 @@ impl Sleeps {
     fn band_cost(&self, band: usize, core: Core) -> SleepCost {
         let (cost, tick) = (self.bands[index_of(band, core)].cost, self.tick.length());
         SleepCost { late: cost.late + tick / 2.0, very_late: cost.very_late + tick, ..cost }
+    }
+
+    /// The chance that another thread wants the core. A host's own delays hold up the odd sleep, but seldom two.
+    pub fn crowding(&self) -> f64 {
+        self.held_up * self.held_up
     }
 
     /// The longest sleep that usually ends within `aim`, and nearly always within `limit`. It is from
@@ -152,6 +162,8 @@ impl Sleeps {
         }
         let (mut late, poll) = (band.lateness.quantile(0.5), band.polls.quantile(0.5));
         if self.expects_company {
+            let is_held_up = slept.late > band.cost.very_late + HELD_UP;
+            self.held_up += (f64::from(is_held_up) - self.held_up) / 32.0;
             late = late.min(OWN_LATENESS * band.lateness.quantile(0.0));
         }
         let cpu = if band.cpu.len() > 0 { band.cpu.quantile(0.5).max(1.0) } else { LEAST_CPU };

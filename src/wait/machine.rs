@@ -116,7 +116,8 @@ impl Wait {
             false => (account.balance(), if is_assisted { 0.0 } else { POLLED_INCOME }),
         };
         let terms = Terms {
-            price: price.get(),
+            // CPU that another thread wants is latency too.
+            price: price.get() / (1.0 + host.sleeps.crowding() * price.get()),
             slack,
             company,
             credit: credit + host.blocks.least(miss),

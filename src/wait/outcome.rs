@@ -2,7 +2,7 @@
 
 use super::models::{KeyRef, Model};
 use crate::control::{
-    Core, Host, MAX_SLOWDOWN, NAP, POLLED_INCOME, Sighting, Slack, Slept, WATCHED_INCOME,
+    Core, HELD_UP, Host, MAX_SLOWDOWN, NAP, POLLED_INCOME, Sighting, Slack, Slept, WATCHED_INCOME,
 };
 use crate::stats::{Activity, Measurement};
 
@@ -17,9 +17,6 @@ const TIMER_TOLERANCE: f64 = 30.0;
 
 /// The most that timing a wait on the device delays it.
 const TIMER_DELAY: f64 = 2.0;
-
-/// A sleep that ends this much later than nine in ten do found another thread on its core.
-const HELD_UP: f64 = 10.0;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Outcome {
@@ -129,7 +126,7 @@ impl Outcome {
     /// have kept that thread waiting.
     pub fn watched_earnings(&self, host: &Host, target: Option<f64>) -> f64 {
         let income = host.blocks.least(self.miss) + WATCHED_INCOME * (self.miss - self.entered);
-        let let_off = if self.hit > self.planned_hit + HELD_UP { NAP } else { 0.0 };
+        let let_off = if self.hit > self.planned_hit + HELD_UP { NAP } else { NAP * host.sleeps.crowding() };
         let charge = (self.hit.min(self.planned_hit) - self.miss - let_off).max(0.0);
         income.max(target.unwrap_or(0.0)) - charge
     }

@@ -2,11 +2,13 @@
 //!
 //! - `thread` follows one thread's calls and looks, and asks the engine for each sleep.
 //! - `looks` tells a wait from the driver's other reads of the clock.
+//! - `brief` keeps the briefest waits from the engine.
 //! - `backlog` is the rule for a full queue.
 //! - `pool` has the engines, which threads share.
 //! - `cost` says how a call waited, and what that cost.
 
 mod backlog;
+mod brief;
 mod cost;
 mod looks;
 mod pool;

@@ -8,6 +8,7 @@ use gpunap_protocol::{Mode, Settings};
 use gpunap_report::{Cost, Kind, Way};
 
 use super::backlog::Backlog;
+use super::brief::Brief;
 use super::cost::{Silent, Tally, Waited};
 use super::looks::{Look, Run};
 use super::pool::Seat;
@@ -40,6 +41,7 @@ pub struct Thread {
     returned: Option<f64>,
     launched: Option<f64>,
     backlog: Backlog,
+    brief: Brief,
     call: Option<InCall>,
     run: Run,
     wait: Option<Wait>,
@@ -59,10 +61,11 @@ struct InCall {
 
 /// A run of looks that has proved to be a wait.
 struct Wait {
-    /// There is none if it is left to spin.
+    key: u64,
+    /// There is none while it is left to spin.
     seat: Option<Seat>,
-    /// Whether the engine has begun a wait. In a full queue, one sleep comes first.
-    is_planned: bool,
+    /// When to hand it to an engine, if that is still to come. In a full queue, one sleep comes first.
+    plan_at: f64,
     tally: Tally,
 }
 
@@ -74,6 +77,7 @@ impl Thread {
             returned: None,
             launched: None,
             backlog: Backlog::NONE,
+            brief: Brief::NONE,
             call: None,
             run: Run::OVER,
             wait: None,
@@ -162,8 +166,11 @@ impl Thread {
         if !is_tight || !self.run.is_wait() {
             return None;
         }
-        if self.wait.as_ref().is_none_or(|wait| !wait.is_planned)
-            && let Some(sleep) = self.begin_wait(job, now)
+        if self.wait.is_none() {
+            self.begin_wait(job);
+        }
+        if now >= self.wait.as_ref()?.plan_at
+            && let Some(sleep) = self.plan(job, now)
         {
             return Some(sleep);
         }
@@ -173,10 +180,10 @@ impl Thread {
 
     /// Notes that a sleep which was given at `from` is over, and the CPU that it took.
     pub fn slept(&mut self, sleep: Sleep, from: f64, woke: f64, cpu: Option<f64>) {
-        let Some(Wait { seat: Some(seat), is_planned, tally }) = &mut self.wait else { return };
+        let Some(Wait { seat: Some(seat), plan_at, tally, .. }) = &mut self.wait else { return };
         seat.iter_mut().for_each(|watcher| watcher.slept(sleep, woke, cpu));
         tally.asleep += woke - from;
-        tally.engine.sleep_cpu += cpu.filter(|_| !*is_planned).unwrap_or(0.0);
+        tally.engine.sleep_cpu += cpu.filter(|_| plan_at.is_finite()).unwrap_or(0.0);
     }
 
     /// Notes that the thread goes back to its loop, after a look and any sleep.
@@ -185,19 +192,33 @@ impl Thread {
         self.run.left = now;
     }
 
-    fn begin_wait(&mut self, job: &impl Job, now: f64) -> Option<Sleep> {
-        let (is_new, may_sleep) = (self.wait.is_none(), self.may_sleep(job));
+    fn begin_wait(&mut self, job: &impl Job) {
         self.has_seen_a_miss |= !self.run.is_queries();
-        let submitting = self.call.as_mut().filter(|it| it.call.submission.is_some());
-        let is_stall = submitting.filter(|_| self.run.is_yields()).map(|it| it.is_stalled = true);
-        let (work, origin) = self.work(is_stall.is_some());
-        let wait = self.wait.get_or_insert_with(|| {
-            let seat = may_sleep.then(|| job.borrow(&mut self.seat)).flatten();
-            Wait { seat, is_planned: false, tally: Tally::default() }
-        });
-        wait.is_planned = true;
+        let is_stall = self.is_stall();
+        self.call.iter_mut().for_each(|it| it.is_stalled |= is_stall);
+        let key = self.work(is_stall).0.key;
+        let delay = match self.may_sleep(job) {
+            true if is_stall => 0.0,
+            true => self.brief.delay(key),
+            false => f64::INFINITY,
+        };
+        let plan_at = self.run.began + delay;
+        self.wait = Some(Wait { key, seat: None, plan_at, tally: Tally::default() });
+    }
+
+    fn is_stall(&self) -> bool {
+        self.run.is_yields() && self.call.as_ref().is_some_and(|it| it.call.submission.is_some())
+    }
+
+    fn plan(&mut self, job: &impl Job, now: f64) -> Option<Sleep> {
+        let is_stall = self.is_stall();
+        let (work, origin) = self.work(is_stall);
+        let wait = self.wait.as_mut()?;
+        let is_new = wait.seat.is_none();
+        wait.plan_at = f64::INFINITY;
+        wait.seat = wait.seat.take().or_else(|| job.borrow(&mut self.seat));
         let watcher = wait.seat.as_mut()?.as_mut()?;
-        if is_stall.is_some() {
+        if is_stall {
             let (share, owed) = match is_new {
                 true => self.backlog.stalled(now).unwrap_or_default(),
                 // A queue that is still full after the sleep has hidden it.
@@ -206,7 +227,7 @@ impl Thread {
             watcher.refund(owed);
             wait.tally.engine.latency_bound -= owed;
             if let Some((sleep, paid)) = watcher.sleep_on_credit(share, now) {
-                (self.backlog.owed, wait.is_planned) = (paid, false);
+                (self.backlog.owed, wait.plan_at) = (paid, now);
                 wait.tally.engine.latency_bound += paid;
                 return Some(sleep);
             }
@@ -260,9 +281,10 @@ impl Thread {
         self.run = Run::OVER;
     }
 
-    fn end_wait(&mut self, job: &impl Job, Wait { mut seat, mut tally, .. }: Wait) {
+    fn end_wait(&mut self, job: &impl Job, Wait { key, mut seat, mut tally, .. }: Wait) {
         let Run { began, missed, left: ended, .. } = self.run;
         tally.waited = ended - began;
+        self.brief.note(key, tally.waited);
         if let Some(watcher) = seat.as_mut().and_then(|seat| seat.as_mut()) {
             watcher.end(missed, ended);
             let news = if tally.asleep > 0.0 { watcher.news() } else { Totals::default() };
