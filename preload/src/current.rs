@@ -9,10 +9,10 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use gpunap::internals::{sleep, thread_cpu};
+use gpunap::internals::{Sleep, sleep, thread_cpu};
 
 use crate::calls::Call;
-use crate::process::{self, Process};
+use crate::process::{self, Process, clock};
 use crate::watch::{Look, Thread};
 
 struct Current {
@@ -49,7 +49,7 @@ pub fn prepare_for_exits() {
 }
 
 /// Gives `None` if the library is off, and within our own code, as in a signal handler.
-#[inline]
+#[inline(always)]
 fn with_thread<T>(act: impl FnOnce(&mut Thread, &'static Process) -> T) -> Option<T> {
     let process = process::running()?;
     CURRENT.with(|current| {
@@ -77,51 +77,51 @@ pub fn watch<T>(call: Call, real: impl FnOnce() -> T) -> T {
     if process::is_suspended() {
         return real();
     }
-    let has_entered = with_thread(|thread, process| thread.enter(process, call, || process.now()));
+    let has_entered = with_thread(|thread, process| thread.enter(process, call));
     let result = real();
     if has_entered == Some(true) {
-        with_thread(|thread, process| {
-            let now = process.now();
-            thread.leave(process, now);
-            process.keep_up(now);
-        });
+        with_thread(|thread, process| thread.leave(process));
     }
     result
 }
 
 /// Makes a query of the program's. One that finds the work running is a miss.
 pub fn query<T: Copy>(real: impl FnOnce() -> T, is_running: impl FnOnce(T) -> bool) -> T {
-    let (entered, was_aside) = (now(), step_aside(true));
+    let (entered, was_aside) = (clock::now(), step_aside(true));
     let result = real();
     step_aside(was_aside);
     if is_running(result) {
-        look(Look::Query, entered)
+        look(Look::Query, entered);
     } else {
-        stop_looking()
+        stop_looking();
     }
     result
 }
 
-pub fn now() -> f64 {
-    process::running().filter(|_| !process::is_suspended()).map_or(0.0, Process::now)
+/// Notes what may be a miss, and sleeps if that is called for. Returns whether it did.
+#[inline]
+pub fn look(look: Look, at: f64) -> bool {
+    let act = |thread: &mut Thread, process: &Process| {
+        let was_planning = thread.has_engine();
+        let planned = thread.look(process, look, at);
+        if let Some(planned) = planned {
+            take(thread, planned);
+        }
+        if was_planning || thread.has_engine() || !matches!(look, Look::Clock(_)) {
+            thread.resumed(clock::now());
+        }
+        planned.is_some()
+    };
+    !process::is_suspended() && with_thread(act) == Some(true)
 }
 
-/// Notes what may be a miss, and sleeps if that is called for.
-pub fn look(look: Look, at: f64) {
-    if process::is_suspended() {
-        return;
-    }
-    with_thread(|thread, process| {
-        let Some(planned) = thread.look(process, look, at) else {
-            return thread.resumed(process.now());
-        };
-        let cpu = planned.wants_cpu_time.then(thread_cpu).flatten();
-        let from = process.now();
-        sleep(planned.until - from);
-        let woke = process.now();
-        thread.slept(planned, from, woke, cpu.and_then(|before| Some(thread_cpu()? - before)));
-        thread.resumed(process.now());
-    });
+#[inline(never)]
+fn take(thread: &mut Thread, planned: Sleep) {
+    let cpu = planned.wants_cpu_time.then(thread_cpu).flatten();
+    let from = clock::now();
+    sleep(planned.until - from);
+    let woke = clock::now();
+    thread.slept(planned, from, woke, cpu.and_then(|before| Some(thread_cpu()? - before)));
 }
 
 /// Ends a wait that no hook has seen the end of.

@@ -12,6 +12,7 @@ use super::elf::{Library, find_library};
 use super::symbol;
 use crate::calls::cuda::is_driver;
 use crate::current;
+use crate::process::clock;
 use crate::watch::Look;
 
 type ReadClock = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
@@ -21,15 +22,22 @@ type Yield = unsafe extern "C" fn() -> c_int;
 static REAL_CLOCK: AtomicUsize = AtomicUsize::new(0);
 static REAL_YIELD: AtomicUsize = AtomicUsize::new(0);
 
-unsafe extern "C" fn read_clock(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int {
-    current::look(Look::Clock(time as usize), current::now());
+unsafe extern "C" fn read_clock(id: libc::clockid_t, time: *mut libc::timespec) -> c_int {
     // SAFETY: this is the function that the driver meant to call, with its own arguments.
-    unsafe { transmute::<usize, ReadClock>(REAL_CLOCK.load(Acquire))(clock, time) }
+    let read = || unsafe { transmute::<usize, ReadClock>(REAL_CLOCK.load(Acquire))(id, time) };
+    let status = read();
+    // SAFETY: a call that has succeeded has written the time.
+    let at = if (status, id) == (0, clock::CLOCK) {
+        clock::micros(unsafe { &*time })
+    } else {
+        clock::now()
+    };
+    if current::look(Look::Clock(time as usize), at) { read() } else { status }
 }
 
 unsafe extern "C" fn give_way() -> c_int {
-    let missed = current::now();
-    // SAFETY: as above.
+    let missed = clock::now();
+    // SAFETY: this is the function that the driver meant to call.
     let result = unsafe { transmute::<usize, Yield>(REAL_YIELD.load(Acquire))() };
     current::look(Look::Yield, missed);
     result

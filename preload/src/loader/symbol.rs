@@ -204,6 +204,7 @@ impl Symbol {
 
     /// Like [`next`](Self::next), for a call that has been made. It may have been meant for a stub
     /// that loads the driver at first use.
+    #[inline]
     pub fn next_to_call(&self) -> Option<Address> {
         self.next().or_else(|| driver(libc::RTLD_LAZY).and_then(|_| self.next()))
     }

@@ -2,6 +2,7 @@
 
 mod books;
 mod cancel;
+pub mod clock;
 mod fuse;
 mod locked;
 mod recording;
@@ -99,13 +100,6 @@ pub extern "C" fn forked() {
 }
 
 impl Process {
-    /// In microseconds.
-    #[inline]
-    pub fn now(&self) -> f64 {
-        let time = self.started.elapsed();
-        time.as_secs() as f64 * 1e6 + f64::from(time.subsec_nanos()) * 1e-3
-    }
-
     /// Replaces the settings of the waits, before the first.
     pub fn tune(&self, tuning: Tuning) {
         let _ = self.tuned.set(tuning.apply(self.settings.clone()));
@@ -118,7 +112,7 @@ impl Process {
 
     /// Notes that CUDA is in use, and now and then the CPU time so far.
     #[inline]
-    pub fn keep_up(&self, now: f64) {
+    fn keep_up(&self, now: f64) {
         if now as u64 >= self.next_cpu_note.load(Relaxed) {
             self.next_cpu_note.store((now + CPU_PERIOD) as u64, Relaxed);
             self.books.page().inspect(|page| page.note_cpu(own_cpu()));
@@ -152,6 +146,13 @@ impl Job for Process {
         POOL.borrow(usual, || watcher(&self.settings().builder(), self.tick))
     }
 
+    #[inline]
+    fn now(&self) -> f64 {
+        let now = clock::now();
+        self.keep_up(now);
+        now
+    }
+
     fn thread_cpu(&self) -> Option<f64> {
         thread_cpu()
     }
@@ -165,6 +166,6 @@ impl Job for Process {
         let Waited { kind, way, cost, ended, .. } = waited;
         self.add(kind, way, (way != Way::OwnLoop).into(), cost);
         self.keep_up(ended);
-        self.recording.as_ref().inspect(|recording| recording.add(waited, self.now()));
+        self.recording.as_ref().inspect(|recording| recording.add(waited, clock::now()));
     }
 }

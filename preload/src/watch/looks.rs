@@ -48,6 +48,10 @@ impl Run {
         Self { first: look, latest: [look; 2], count: 1, began: now, missed: now, left: now }
     }
 
+    pub fn end(&mut self) {
+        (self.count, self.left) = (0, f64::NEG_INFINITY);
+    }
+
     /// Adds a look, unless that begins something new, and says whether it came at once. A wait outlasts any pause if
     /// it is its call's only one, or if the next would be seen to open.
     pub fn add(&mut self, look: Look, now: f64, is_only_wait: bool) -> Option<bool> {
@@ -56,7 +60,7 @@ impl Run {
         let is_alike = self.count < LEAST_LOOKS || self.latest.contains(&look);
         let outlasts = self.is_wait() && (is_only_wait || !self.latest.contains(&self.first));
         (is_query == self.is_queries() && is_alike && (is_tight || outlasts)).then(|| {
-            (self.latest, self.missed) = ([look, self.latest[0]], now);
+            (self.latest, self.missed, self.left) = ([look, self.latest[0]], now, now);
             self.count = self.count.saturating_add(1);
             is_tight
         })

@@ -23,11 +23,16 @@ const PROMPT: f64 = 30.0;
 /// After such a call, this many have their CPU measured. That takes a system call, so the rest do not.
 const METERED_CALLS: u8 = 64;
 
+/// Of every 256 submissions between two waits, the first so many are timed. Reading the clock is half of what
+/// watching a launch costs, and a long train of them is nearly always waited for at once.
+const TIMED_SUBMISSIONS: u8 = 4;
+
 /// What a thread needs of its process.
 pub trait Job {
     fn settings(&self) -> &Settings;
     /// An engine. `usual` is the thread's own note of which.
     fn borrow(&self, usual: &mut usize) -> Option<Seat>;
+    fn now(&self) -> f64;
     fn thread_cpu(&self) -> Option<f64>;
     /// Whether a block in this kind of call is the mode's doing, and not the program's.
     fn has_made_blocking(&self, kind: Kind) -> bool;
@@ -37,9 +42,10 @@ pub trait Job {
 pub struct Thread {
     pub is_paused: bool,
     history: History,
-    /// The first submission since the last wait, and the last that takes time.
+    /// The first submission since the last wait, and the last that takes time, if that was timed.
     returned: Option<f64>,
     launched: Option<f64>,
+    submissions: u8,
     backlog: Backlog,
     brief: Brief,
     call: Option<InCall>,
@@ -76,6 +82,7 @@ impl Thread {
             history: History::EMPTY,
             returned: None,
             launched: None,
+            submissions: 0,
             backlog: Backlog::NONE,
             brief: Brief::NONE,
             call: None,
@@ -88,8 +95,8 @@ impl Thread {
     }
 
     /// Notes that a call begins. It returns `false` for one within another, as from a library that wraps the driver.
-    #[inline]
-    pub fn enter(&mut self, job: &impl Job, call: Call, now: impl FnOnce() -> f64) -> bool {
+    #[inline(always)]
+    pub fn enter(&mut self, job: &impl Job, call: Call) -> bool {
         if self.call.is_some() {
             return false;
         }
@@ -97,7 +104,7 @@ impl Thread {
         call.submission.inspect(|it| self.history.submitted(it.name, it.blocks));
         let (mut entered, mut cpu_before) = (f64::NAN, None);
         if call.kind != Kind::Launch {
-            entered = now();
+            entered = job.now();
             cpu_before = (self.to_meter > 0).then(|| job.thread_cpu()).flatten();
             self.to_meter = self.to_meter.saturating_sub(1);
         }
@@ -106,31 +113,44 @@ impl Thread {
     }
 
     /// Notes that the call has returned.
-    #[inline]
-    pub fn leave(&mut self, job: &impl Job, now: f64) {
-        // The thread lost its core before the look that hit.
-        if self.call.as_ref().is_some_and(|it| !it.call.may_work) && now - self.run.left > PROMPT {
-            self.run.left = now;
+    #[inline(always)]
+    pub fn leave(&mut self, job: &impl Job) {
+        let Some(it) = &self.call else { return };
+        let submission = it.call.submission;
+        let has_fitted = it.call.kind == Kind::Launch && it.waits.is_none() && self.wait.is_none();
+        if !has_fitted && self.count_call(job).is_some_and(|kind| kind != Kind::Launch) {
+            self.waited();
+        } else if let Some(submission) = submission {
+            let now = (self.submissions < TIMED_SUBMISSIONS).then(|| job.now());
+            self.submissions = self.submissions.wrapping_add(1);
+            self.backlog.submitted();
+            self.returned = self.returned.or(now);
+            self.launched = if submission.blocks > 0 { now } else { self.launched };
+        }
+        self.call = None;
+        self.run.end();
+    }
+
+    /// Counts the call that is returning, if it waited, and gives the kind that it was counted as.
+    fn count_call(&mut self, job: &impl Job) -> Option<Kind> {
+        if self.has_engine() && !self.call.as_ref()?.call.may_work {
+            // The thread may have lost its core before the look that hit.
+            let now = job.now();
+            self.run.left = if now - self.run.left > PROMPT { now } else { self.run.left };
         }
         self.stop_looking(job);
-        let Some(it) = self.call.take() else { return };
+        let it = self.call.take()?;
         let kind = if it.is_stalled { Kind::Launch } else { it.call.kind };
-        let (outcome, ended) = match it.waits {
-            Some((tally, ended)) => (Some(tally.outcome(self.why_spun(job, kind))), ended),
-            None if kind == Kind::Launch => (None, now),
-            None => (self.without_a_miss(job, &it, now), now),
+        let ((way, cost), ended) = match it.waits {
+            Some((tally, ended)) => (tally.outcome(self.why_spun(job, kind)), ended),
+            None => {
+                let now = job.now();
+                (self.without_a_miss(job, &it, now)?, now)
+            }
         };
-        if let Some((way, cost)) = outcome {
-            let work = self.history.work(kind as u64);
-            job.count(Waited { kind, way, cost, work, began: it.entered, ended });
-        }
-        if outcome.is_some() && kind != Kind::Launch {
-            self.waited();
-        } else if let Some(submission) = it.call.submission {
-            self.backlog.submitted();
-            self.returned.get_or_insert(now);
-            self.launched = Some(now).filter(|_| submission.blocks > 0).or(self.launched);
-        }
+        let work = self.history.work(kind as u64);
+        job.count(Waited { kind, way, cost, work, began: it.entered, ended });
+        Some(kind)
     }
 
     fn without_a_miss(&mut self, job: &impl Job, it: &InCall, now: f64) -> Option<(Way, Cost)> {
@@ -151,7 +171,7 @@ impl Thread {
 
     fn waited(&mut self) {
         self.history.waited();
-        (self.returned, self.launched) = (None, None);
+        (self.returned, self.launched, self.submissions) = (None, None, 0);
     }
 
     /// Notes what may be a miss, and gives the sleep to take before the next look.
@@ -186,7 +206,11 @@ impl Thread {
         tally.engine.sleep_cpu += cpu.filter(|_| plan_at.is_finite()).unwrap_or(0.0);
     }
 
-    /// Notes that the thread goes back to its loop, after a look and any sleep.
+    pub fn has_engine(&self) -> bool {
+        self.wait.as_ref().is_some_and(|wait| wait.seat.is_some())
+    }
+
+    /// Notes that the thread goes back to its loop, after a look that took time.
     #[inline]
     pub fn resumed(&mut self, now: f64) {
         self.run.left = now;
@@ -210,6 +234,7 @@ impl Thread {
         self.run.is_yields() && self.call.as_ref().is_some_and(|it| it.call.submission.is_some())
     }
 
+    #[inline(never)]
     fn plan(&mut self, job: &impl Job, now: f64) -> Option<Sleep> {
         let is_stall = self.is_stall();
         let (work, origin) = self.work(is_stall);
@@ -275,13 +300,14 @@ impl Thread {
     /// Ends any run of looks. The last of them found the work done.
     #[inline]
     pub fn stop_looking(&mut self, job: &impl Job) {
-        if let Some(wait) = self.wait.take() {
-            self.end_wait(job, wait);
+        if self.wait.is_some() {
+            self.end_wait(job);
         }
-        self.run = Run::OVER;
+        self.run.end();
     }
 
-    fn end_wait(&mut self, job: &impl Job, Wait { key, mut seat, mut tally, .. }: Wait) {
+    fn end_wait(&mut self, job: &impl Job) {
+        let Some(Wait { key, mut seat, mut tally, .. }) = self.wait.take() else { return };
         let Run { began, missed, left: ended, .. } = self.run;
         tally.waited = ended - began;
         self.brief.note(key, tally.waited);
