@@ -21,6 +21,7 @@ const STUBS: [(&str, &str, &str); 3] = [
         "libpthread.so.0",
         // The last row is of functions that are used only if they are there.
         "pthread_getspecific pthread_key_create pthread_key_delete pthread_once pthread_setspecific
+         pthread_sigmask
          __pthread_key_create __cxa_thread_atexit_impl getrandom gettid statx",
     ),
 ];

@@ -59,12 +59,21 @@ class Enable(unittest.TestCase):
         self.assertEqual(Driver().spins_in_steps(linked.step), 0)
 
     @own_process()
-    def test_too_late_it_says_what_to_do_and_changes_nothing(self):
+    def test_it_works_once_the_driver_is_in_use(self):
+        driver = Driver()
+        self.assertGreater(driver.spins_in_steps(), 0)
+        gpunap.enable()
+        self.assertEqual((driver.spins_in_steps(), Driver().spins_in_steps()), (0, 0))
+        self.assertGreater(gpunap.stats().cpu_saved_s, 0)
+        with gpunap.paused():
+            self.assertGreater(driver.spins_in_steps(), 0)
+
+    @own_process()
+    def test_too_late_for_the_mode_block_it_says_so_and_changes_nothing(self):
         driver = Driver()
         with self.assertRaisesRegex(gpunap.Error, "before importing torch"):
-            gpunap.enable()
+            gpunap.enable(mode="block")
         self.assertGreater(driver.spins_in_steps(), 0)
-        self.assertGreater(Driver().spins_in_steps(), 0)
 
     @own_process()
     def test_a_second_call_keeps_the_first_settings(self):

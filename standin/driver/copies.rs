@@ -2,10 +2,11 @@
 //!
 //! A copy that does not block only takes its place in the stream, and moves no bytes.
 
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
-use crate::device::{Effect, Op, PER_THREAD, Status, current_context, device};
+use crate::device::{Effect, NOT_READY, Op, PER_THREAD, Status, current_context, device};
 use crate::export::{give, per_thread};
 use crate::waits::{wait_for_context, wait_for_stream};
 
@@ -42,15 +43,17 @@ fn copy(to: usize, from: usize, bytes: usize, stream: usize, blocks: bool) -> St
     if bytes == 0 {
         return Ok(());
     }
+    let op = |effect| Op::Kernel { run_time: Duration::ZERO, gate: None, effect };
     if !blocks {
-        let op = Op::Kernel { run_time: Duration::ZERO, gate: None, effect: Effect::None };
-        return device().submit(stream, op);
+        return device().submit(stream, op(Effect::None));
     }
     let _staging = [to, from].map(memory_type).contains(&PAGEABLE).then(|| STAGING.read());
-    wait_for_stream(stream)?;
-    // SAFETY: the caller passes two separate buffers of this size.
-    unsafe { std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, bytes) };
-    Ok(())
+    let mut device = device();
+    device
+        .query_stream(stream)
+        .or_else(|code| if code == NOT_READY { Ok(()) } else { Err(code) })?;
+    device.submit(stream, op(Effect::Copy(to, from, bytes)))?;
+    wait_for_stream(device, stream)
 }
 
 fn make(to: usize, from: usize, bytes: usize, stream: usize) -> Status {
@@ -78,7 +81,12 @@ export! {
         device().unsafe_call(current_context()?)?;
         give(address, allocate(bytes, DEVICE))
     }
-    fn cuMemFree_v2(_: usize) { wait_for_context(current_context()?) }
+    // Memory is never given back, but its first byte is spoilt.
+    fn cuMemFree_v2(address: Option<&AtomicU8>) {
+        wait_for_context(current_context()?)?;
+        address.inspect(|first| first.store(0xdd, Relaxed));
+        Ok(())
+    }
     fn cuPointerGetAttribute(value: &mut u64, _: u32, address: u64) { give(value, address) }
     fn cuPointerGetAttributes(_: u32, names: &[u32; 2], values: &mut [&mut u32; 2], address: usize) {
         for (&name, value) in names.iter().zip(values) {

@@ -53,6 +53,8 @@ pub enum Effect {
     None,
     Store(&'static AtomicU32, u32),
     Fault,
+    /// To an address, from another, of so many bytes.
+    Copy(usize, usize, usize),
 }
 
 #[derive(Default)]
@@ -84,8 +86,6 @@ pub struct Event {
     pub context: usize,
     pub flags: u32,
     pub serial: u64,
-    /// The latest recording that a stream has reached.
-    pub reached: u64,
     /// The number of streams that have yet to reach this recording.
     pub pending: usize,
     pub time: Option<Duration>,
@@ -155,14 +155,19 @@ impl Device {
                         match effect {
                             Effect::None => {}
                             Effect::Store(place, value) => place.store(*value, Ordering::Release),
+                            // SAFETY: the caller has passed two separate buffers of this size, and waits.
+                            &Effect::Copy(to, from, bytes) => unsafe {
+                                std::ptr::copy_nonoverlapping(
+                                    from as *const u8,
+                                    to as *mut u8,
+                                    bytes,
+                                );
+                            },
                             Effect::Fault => self.faulted.push(stream.context),
                         }
                     }
                     Op::Record { event, serial } => {
-                        let mut event = self.events.get_mut(event);
-                        if let Some(event) = &mut event {
-                            event.reached = event.reached.max(*serial);
-                        }
+                        let event = self.events.get_mut(event);
                         if let Some(event) = event.filter(|event| event.serial == *serial) {
                             event.pending -= 1;
                             event.time = (event.pending == 0).then_some(end);

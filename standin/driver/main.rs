@@ -175,7 +175,7 @@ export! {
         give(context, device().stream(stream)?.context)
     }
     fn cuStreamQuery(stream: usize) { device().query_stream(stream) }
-    fn cuStreamSynchronize(stream: usize) { wait_for_stream(stream) }
+    fn cuStreamSynchronize(stream: usize) { wait_for_stream(device(), stream) }
     fn cuStreamSynchronize_ptsz(stream: usize) { like(cuStreamSynchronize(per_thread(stream))) }
     fn cuStreamSynchronize_v9(_: u64, stream: usize) { like(cuStreamSynchronize(stream)) }
     fn cuStreamWaitEvent(stream: usize, event: usize, _: u32) {

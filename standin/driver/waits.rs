@@ -1,8 +1,9 @@
 //! The calls that wait, and a count of those that kept their core throughout.
 
 use std::cell::Cell;
+use std::sync::MutexGuard;
 
-use crate::device::{CAPTURE_MODE, Device, Event, INVALID_HANDLE, NOT_READY, Status, device};
+use crate::device::{CAPTURE_MODE, Device, Event, INVALID_HANDLE, NOT_READY, Op, Status, device};
 use crate::spin::{self, Way};
 
 const MODE_RELAXED: u32 = 2;
@@ -16,9 +17,8 @@ thread_local! {
     pub static WAITS: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
 }
 
-/// Repeats a query until it has something to report. Only the first can harm a capture.
-fn wait_for(way: Way, query: impl Fn(&mut Device) -> Status) -> Status {
-    let mut status = query(&mut device());
+/// Repeats a query until it has something to report. Only the first, whose status is given, can harm a capture.
+fn wait_for(way: Way, mut status: Status, query: impl Fn(&mut Device) -> Status) -> Status {
     let mode = CAPTURE_MODE.replace(MODE_RELAXED);
     let has_spun = status == Err(NOT_READY)
         && spin::until(way, || {
@@ -31,6 +31,19 @@ fn wait_for(way: Way, query: impl Fn(&mut Device) -> Status) -> Status {
     status
 }
 
+/// Waits until each of some streams has finished so many operations. Later work is no matter.
+fn wait_for_counts(way: Way, first: Status, context: usize, counts: &[(usize, u64)]) -> Status {
+    wait_for(way, first, |device| reached(device, context, counts))
+}
+
+fn reached(device: &mut Device, context: usize, counts: &[(usize, u64)]) -> Status {
+    device.unsafe_call(context)?;
+    let is_done = |(handle, count): &(usize, u64)| {
+        device.streams.get(handle).is_none_or(|it| it.finished >= *count)
+    };
+    if counts.iter().all(is_done) { Ok(()) } else { Err(NOT_READY) }
+}
+
 fn way_of(context: usize) -> Way {
     match device().context_flags.get(&context).map_or(0, |flags| flags & SCHEDULING) {
         CONTEXT_YIELDING => Way::ClockAndYield,
@@ -40,17 +53,12 @@ fn way_of(context: usize) -> Way {
 }
 
 /// Waits for what has been submitted to a stream so far. A capture that begins meanwhile is no matter.
-pub fn wait_for_stream(stream: usize) -> Status {
-    let (count, context) = device().stream(stream).map(|it| (it.submitted(), it.context))?;
-    let has_begun = Cell::new(false);
-    wait_for(way_of(context), |device| {
-        if !has_begun.replace(true) {
-            device.looks += 1;
-            return device.query_stream(stream).or_else(|code| match code {
-                NOT_READY if device.stream(stream)?.finished >= count => Ok(()),
-                code => Err(code),
-            });
-        }
+pub fn wait_for_stream(mut device: MutexGuard<Device>, stream: usize) -> Status {
+    let (count, context) = device.stream(stream).map(|it| (it.submitted(), it.context))?;
+    device.looks += 1;
+    let first = device.query_stream(stream);
+    drop(device);
+    wait_for(way_of(context), first, |device| {
         device.unsafe_call(context)?;
         if device.stream(stream)?.finished >= count { Ok(()) } else { Err(NOT_READY) }
     })
@@ -58,21 +66,15 @@ pub fn wait_for_stream(stream: usize) -> Status {
 
 /// Waits for what has been submitted in a context so far, which destroys any capture in it.
 pub fn wait_for_context(context: usize) -> Status {
-    device().destroy_captures(context)?;
-    let counts: Vec<(usize, u64)> = {
-        let device = device();
-        let streams = device.streams.iter().filter(|stream| stream.1.context == context);
-        streams.map(|(&handle, stream)| (handle, stream.submitted())).collect()
-    };
-    device().looks += 1;
-    counts.iter().for_each(|&(stream, _)| device().flush_stream(stream));
-    wait_for(way_of(context), |device| {
-        device.unsafe_call(context)?;
-        let is_done = |(handle, count): &(usize, u64)| {
-            device.streams.get(handle).is_none_or(|it| it.finished >= *count)
-        };
-        if counts.iter().all(is_done) { Ok(()) } else { Err(NOT_READY) }
-    })
+    let (way, mut device) = (way_of(context), device());
+    device.destroy_captures(context)?;
+    let streams = device.streams.iter().filter(|stream| stream.1.context == context);
+    let counts = Vec::from_iter(streams.map(|(&handle, stream)| (handle, stream.submitted())));
+    device.looks += 1;
+    counts.iter().for_each(|&(stream, _)| device.flush_stream(stream));
+    let first = reached(&mut device, context, &counts);
+    drop(device);
+    wait_for_counts(way, first, context, &counts)
 }
 
 /// Waits until a stream's queue has room for a launch. That spins whatever the flags.
@@ -85,7 +87,7 @@ pub fn wait_for_room(stream: usize) -> Status {
         return status;
     }
     device().flush_stream(stream);
-    wait_for(Way::Yield, query)
+    wait_for(Way::Yield, status, query)
 }
 
 /// Calls a function on another thread once a stream has got this far, unless a fault comes first.
@@ -104,11 +106,16 @@ pub fn call_back(stream: usize, function: impl FnOnce() + Send + 'static) -> Sta
 }
 
 /// Waits for the recording that an event has now.
-pub fn wait_for_event(event: usize) -> Status {
-    let &Event { serial, flags, .. } = device().events.get(&event).ok_or(INVALID_HANDLE)?;
+pub fn wait_for_event(handle: usize) -> Status {
+    let mut device = device();
+    let &Event { context, serial, flags, .. } = device.events.get(&handle).ok_or(INVALID_HANDLE)?;
+    let is_it = |op: &Op| matches!(*op, Op::Record { event, serial: its } if (event, its) == (handle, serial));
+    let counts = Vec::from_iter(device.streams.iter().filter_map(|(&handle, stream)| {
+        let place = stream.ops.iter().position(|op| is_it(&op.1))?;
+        Some((handle, stream.finished + place as u64 + 1))
+    }));
+    let first = device.query_event(handle);
+    drop(device);
     let way = if flags & EVENT_BLOCKING != 0 { Way::Block } else { Way::Clock };
-    wait_for(way, |device| match (device.query_event(event), device.events.get(&event)) {
-        (Err(NOT_READY), Some(now)) if now.serial > serial && now.reached >= serial => Ok(()),
-        (status, _) => status,
-    })
+    wait_for_counts(way, first, context, &counts)
 }

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use gpunap_protocol::{Mode, say, variable, write_report};
+use gpunap_protocol::{Mode, say, variable, without_signals, write_report};
 use gpunap_report::{Report, SharedLedger, children_cpu};
 
 pub use self::launch::{Launch, cannot_run};
@@ -64,17 +64,25 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         args.report || settings.report,
         args.report_json.as_ref().or(settings.report_json.as_ref()),
     );
-    if let Some(path) = json {
-        check_writable(path)
-            .with_context(|| format!("cannot write the report to {}", path.display()))?;
-    }
+    let cannot = |what: &str, path: &Path, error: &io::Error| {
+        say(&format!("gpunap: cannot {what} to {}: {error}\n", path.display()));
+    };
+    let json = json.filter(|path| {
+        check_writable(path).inspect_err(|error| cannot("write the report", path, error)).is_ok()
+    });
+    // No process of the job is to try again what has failed here.
+    command.env_remove(variable::REPORT_JSON).env_remove(variable::RECORD);
     let mut recording = None;
     if let Some(path) = args.record.as_ref().or(settings.record.as_ref()) {
         // The variable adds to a trace, as it does without this command. The flag starts a new one.
-        let begun =
-            if args.record.is_some() { Recording::anew(path) } else { Recording::add(path) };
-        recording = Some(begun.with_context(|| format!("cannot record to {}", path.display()))?);
-        command.env(variable::RECORD, path::absolute(path)?);
+        let begin = if args.record.is_some() { Recording::anew } else { Recording::add };
+        match without_signals(|| Ok((begin(path)?, path::absolute(path)?))) {
+            Ok((begun, path)) => {
+                recording = Some(begun);
+                command.env(variable::RECORD, path);
+            }
+            Err(error) => cannot("record", path, &error),
+        }
     }
     if !prints && json.is_none() {
         let error = command.exec();
@@ -91,21 +99,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let report = Report::new(start.elapsed(), children_cpu() - cpu_before, ledger.read());
     if prints {
-        let _ = io::stderr().write_all(report.to_string().as_bytes());
+        say(&report.to_string());
     }
     if let Some(path) = json
         && let Err(error) = write_report(&report, path)
     {
-        let _ = writeln!(
-            io::stderr(),
-            "gpunap: cannot write the report to {}: {error}",
-            path.display()
-        );
+        cannot("write the report", path, &error);
     }
     Ok(child::end_like(status))
 }
 
-/// Finds a mistake in a report's path before a long job and not after it, and changes nothing.
+/// Tells of a mistake in a report's path before a long job and not after it, and changes nothing.
 fn check_writable(path: &Path) -> io::Result<()> {
     match fs::metadata(path) {
         Ok(found) if found.is_file() || found.is_dir() => {

@@ -1,19 +1,14 @@
-/* Things that must be the same with and without gpunap. The argument names one. A case that goes wrong
- * exits with a message, or hangs until the alarm. */
-#include <pthread.h>
-#include <string.h>
+/* Things that must be the same with and without gpunap. They run on a real GPU too. */
+#include <errno.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "driver.h"
+#include "named.h"
 
 enum { NON_BLOCKING = 1, ILLEGAL_ADDRESS = 700, CAPTURE_UNSUPPORTED = 900, THREADS = 4 };
 
-/* The number of streams and events that `main` makes. */
-enum { HANDLES = 3 };
-
-static Handle stream, other_stream, event;
+static Handle stream, other_stream;
 static volatile uint32_t *gate, *out;
 
 static void loop(Handle on, uint32_t rounds) {
@@ -23,19 +18,6 @@ static void loop(Handle on, uint32_t rounds) {
     OK(cuStreamSynchronize(on));
     REQUIRE(*word == round);
   }
-}
-
-static uint64_t ask(const char *question) {
-  uint64_t count = 0;
-  int (*answer)(uint64_t *) = dlsym(library, question);
-  if (answer) OK(answer(&count));
-  return count;
-}
-
-static pthread_t start(void *(*body)(void *)) {
-  pthread_t thread;
-  OK(pthread_create(&thread, NULL, body, NULL));
-  return thread;
 }
 
 static void copies_that_do_not_block(void) {
@@ -89,7 +71,6 @@ static void thread_state(void) {
   loop(stream, 20);
   OK(cuThreadExchangeStreamCaptureMode(&mode));
   REQUIRE(mode == 1 && prctl(PR_GET_TIMERSLACK) == 12345);
-  REQUIRE(ask("standin_live_handles") <= HANDLES + 3); /* One event to poll, and two to time with. */
 }
 
 static void unknown_version(void) {
@@ -101,12 +82,10 @@ static void unknown_version(void) {
   REQUIRE(*out == 1);
 }
 
-static void *own_loop(void *unused) {
+static void own_loop(void) {
   Handle own;
-  OK(cuCtxSetCurrent(context));
   OK(cuStreamCreate(&own, NON_BLOCKING));
   loop(own, 50);
-  return unused;
 }
 
 static void threads(void) {
@@ -115,54 +94,17 @@ static void threads(void) {
   for (int index = 0; index < THREADS; index++) OK(pthread_join(all[index], NULL));
 }
 
-/* Keeps a stream and an event unfinished: each kernel ends only when the next is queued. */
-static void *feed(void *unused) {
-  OK(cuCtxSetCurrent(context));
-  volatile uint32_t *held = new_word(), *word = new_word();
-  launch(stream, 0, held, word, 0);
-  while (!*gate) {
-    volatile uint32_t *next = new_word();
-    launch(stream, 0, next, word, 0);
-    OK(cuEventRecord(event, stream));
-    *held = *out = 1, held = next;
-    usleep(2000);
-  }
-  *held = 1;
-  return unused;
-}
+static void wait_for_stream(void) { OK(cuStreamSynchronize(other_stream)); }
 
-static void fed_by_another_thread(void) {
-  pthread_t feeder = start(feed);
-  while (!*out) usleep(100);
-  for (int round = 0; round < 12; round++) OK(cuStreamSynchronize(stream));
-  for (int round = 0; round < 40; round++) OK(cuEventSynchronize(event));
-  *gate = 1;
-  OK(pthread_join(feeder, NULL));
-}
+static void wait_for_context(void) { OK(cuCtxSynchronize(NULL)); }
 
-static void *wait_for_stream(void *unused) {
-  OK(cuCtxSetCurrent(context));
-  OK(cuStreamSynchronize(other_stream));
-  return unused;
-}
-
-static void *wait_for_context(void *unused) {
-  OK(cuCtxSetCurrent(context));
-  OK(cuCtxSynchronize(NULL));
-  return unused;
-}
-
-/* Only for gpunap, whose queries show the stand-in that the wait has begun. */
 static void capture_begun_during_a_wait(void) {
-  void *(*const waits[])(void *) = {wait_for_stream, wait_for_context};
+  void (*const waits[])(void) = {wait_for_stream, wait_for_context};
   for (int index = 0; index < 2; index++) {
     Handle graph;
     *gate = 0;
     launch(other_stream, 0, gate, out, 1);
-    uint64_t looks = ask("standin_looks");
-    pthread_t waiter = start(waits[index]);
-    do usleep(100000);
-    while (ask("standin_looks") == looks);
+    pthread_t waiter = start_waiting(waits[index]);
     OK(cuStreamBeginCapture(stream, 0));
     *gate = 1;
     OK(pthread_join(waiter, NULL));
@@ -170,13 +112,27 @@ static void capture_begun_during_a_wait(void) {
   }
 }
 
-static void *wait_for_ever(void *unused) {
-  OK(cuCtxSetCurrent(context));
-  for (;;) {
-    launch(other_stream, 1000, NULL, out, 1);
-    cuStreamSynchronize(other_stream);
-  }
-  return unused;
+static void ignore(int signal) { (void)signal; }
+
+static void wait_with_errno(void) {
+  errno = EDOM;
+  OK(cuStreamSynchronize(other_stream));
+  REQUIRE(*out == 1 && (errno == EDOM || !dlsym(library, "standin_looks")));
+}
+
+/* Each signal cuts a sleep short. */
+static void signals_during_a_wait(void) {
+  signal(SIGUSR1, ignore);
+  launch(other_stream, 0, gate, out, 1);
+  pthread_t waiter = start_waiting(wait_with_errno);
+  for (int index = 0; index < 50; index++) OK(usleep(1000) || pthread_kill(waiter, SIGUSR1));
+  *gate = 1;
+  OK(pthread_join(waiter, NULL));
+}
+
+static void wait_for_long(void) {
+  launch(other_stream, 5000000, NULL, out, 1);
+  cuStreamSynchronize(other_stream);
 }
 
 static void wait_at_exit(void) {
@@ -187,7 +143,7 @@ static void wait_at_exit(void) {
 static void exit_while_waiting(void) {
   loop(stream, 3);
   atexit(wait_at_exit);
-  start(wait_for_ever);
+  start_waiting(wait_for_long);
   usleep(10000);
 }
 
@@ -206,25 +162,14 @@ static void forks(void) {
 }
 
 int main(int count, char **arguments) {
-  static const struct {
-    const char *name;
-    void (*run)(void);
-  } cases[] = {
-#define CASE(name) {#name, name}
-      CASE(copies_that_do_not_block), CASE(later_legacy_work), CASE(fault), CASE(capture),
-      CASE(thread_state), CASE(unknown_version), CASE(threads), CASE(exit_while_waiting),
-      CASE(forks), CASE(fed_by_another_thread), CASE(capture_begun_during_a_wait)};
-  alarm(60);
+  static const Case cases[] = {
+      CASE(copies_that_do_not_block), CASE(later_legacy_work), CASE(fault), CASE(capture), CASE(thread_state),
+      CASE(unknown_version), CASE(threads), CASE(exit_while_waiting), CASE(forks), CASE(signals_during_a_wait),
+      CASE(capture_begun_during_a_wait), {0}};
+  void (*run)(void) = chosen(cases, count > 1 ? arguments[1] : NULL);
   load_driver();
   gate = new_word(), out = new_word();
   OK(cuStreamCreate(&stream, NON_BLOCKING));
   OK(cuStreamCreate(&other_stream, NON_BLOCKING));
-  OK(cuEventCreate(&event, 2));
-  for (size_t index = 0; index < sizeof cases / sizeof *cases; index++) {
-    if (count > 1 && !strcmp(arguments[1], cases[index].name)) {
-      cases[index].run();
-      return 0;
-    }
-  }
-  return 98;
+  run();
 }

@@ -1,5 +1,5 @@
 /* Waits in every way that blocks. For each it prints how many of the driver's own waits there were,
- * and how many of those would spin in the real driver. */
+ * and how many of those were never put to sleep. */
 #include "driver.h"
 
 enum { ROUNDS = 3, MICROS = 20000, DEVICE = 2, HOST = 1 };

@@ -42,30 +42,35 @@ fn another_library_that_wraps_the_driver_is_still_called() {
     }
 }
 
-/// Each is a function of `cases.c`.
-macro_rules! cases {
-    ($($test:ident: $case:literal,)*) => {$(
-        #[test]
-        fn $test() {
-            let folder = Folder::new();
-            let program = folder.build("cases", "-DVERSION=13000");
-            let mut command = folder.gpunap("run --");
-            command.env_remove("LD_LIBRARY_PATH").args([&program, $case]);
-            assert_eq!(succeeds(gpunap_standin::use_driver(&mut command)).1, "");
-        }
-    )*};
+#[test]
+fn a_library_that_binds_past_the_hooks_is_slept_in() {
+    let folder = Folder::new();
+    let host = folder.build("host", "-DDEEPBIND");
+    for way in ["-DLINKED -lcuda", "-DVERSION=13000"] {
+        let plug_in = folder.build("waits", &format!("{way} -shared -fPIC"));
+        let (out, err) = succeeds(folder.gpunap("run --").args([&host, &plug_in]));
+        assert_eq!((spun(&out), &*err), (vec![], ""), "{way}");
+    }
 }
 
-cases! {
-    a_call_that_would_not_block_still_does_not: "copies_that_do_not_block",
-    a_stream_is_not_tied_to_later_work_on_the_legacy_stream: "later_legacy_work",
-    a_fault_is_reported_by_the_programs_own_call: "fault",
-    a_capture_goes_as_it_would_have: "capture",
-    a_capture_that_begins_during_a_wait_survives_it: "capture_begun_during_a_wait",
-    the_thread_is_left_as_it_was: "thread_state",
-    an_unknown_version_of_a_function_is_left_alone: "unknown_version",
-    threads_each_see_their_own_work_done: "threads",
-    a_stream_or_event_that_another_thread_keeps_busy_does_not_hang: "fed_by_another_thread",
-    a_program_can_exit_while_a_thread_waits: "exit_while_waiting",
-    a_program_can_fork: "forks",
+#[test]
+fn a_driver_that_shows_no_looks_is_left_to_spin_and_the_report_says_so() {
+    let folder = Folder::new();
+    let mut command = folder.gpunap("run --report --report-json r.json");
+    command.arg(folder.build("waits", "-DVERSION=13000")).env("STANDIN_UNSEEN", "1");
+    let (out, report) = succeeds(&mut command);
+    let json = folder.json("r.json");
+    assert!(spun(&out).len() == WAYS && json["cpu_saved_s"] == 0.0, "{out}{json}");
+    assert!(report.contains("not covered") && json.to_string().contains("not_covered"), "{report}");
+}
+
+#[test]
+fn each_case_holds_with_the_driver_in_use() {
+    let folder = Folder::new();
+    let program = folder.build("cases", "-DVERSION=13000");
+    for case in folder.cases(&program) {
+        let mut command = folder.gpunap("run --");
+        command.env_remove("LD_LIBRARY_PATH").args([&program, &case]);
+        assert_eq!(succeeds(gpunap_standin::use_driver(&mut command)).1, "");
+    }
 }

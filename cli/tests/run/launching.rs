@@ -18,6 +18,13 @@ impl Folder {
         [run, preloaded]
     }
 
+    /// The names that a program with `named.h` lists.
+    pub fn cases(&self, program: &str) -> Vec<String> {
+        let names = Vec::from_iter(succeeds(&mut self.plain(program)).0.lines().map(String::from));
+        assert!(names.len() > 1, "{program}");
+        names
+    }
+
     /// Counts the rows of `trace.csv`, and removes it.
     pub fn take_rows(&self) -> usize {
         let trace = fs::read_to_string(self.path("trace.csv")).unwrap_or_default();

@@ -7,7 +7,7 @@ fn readelf(flag: &str) -> String {
     succeeds(folder.plain("readelf").args(["--wide", flag, &folder.library()])).0
 }
 
-/// A function that fails this belongs in `preload/build.rs` or `preload/src/glibc.rs`.
+/// A function that fails this belongs in `preload/build.rs` or `preload/src/loader/glibc.rs`.
 #[test]
 fn the_library_needs_nothing_but_glibc_2_17() {
     let needed = readelf("--dynamic");

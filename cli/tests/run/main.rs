@@ -2,6 +2,7 @@
 
 #![cfg(has_preload)]
 
+mod children;
 mod command;
 mod compare;
 mod cuda;
@@ -12,9 +13,9 @@ mod neighbours;
 mod output;
 mod recording;
 mod report;
+mod rule;
 mod shapes;
 mod status;
-mod ties;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -65,12 +66,12 @@ fn succeeds(command: &mut Command) -> (String, String) {
     (String::from_utf8(stdout).unwrap(), stderr)
 }
 
-/// The ways of waiting in the output of `waits.c` that left the driver spinning. The
-/// real call must have been made every time.
+/// The ways of waiting in the output of `waits.c` that spun each time. One wait alone may be over before its thread
+/// has had the core. The real call must have been made every time.
 fn spun(output: &str) -> Vec<&str> {
     let lines: Vec<Vec<&str>> = output.lines().map(|line| line.split(' ').collect()).collect();
     assert!(lines.len() == WAYS && lines.iter().all(|line| line[1] == "3"), "{output}");
-    lines.into_iter().filter(|line| line[2] != "0").map(|line| line[0]).collect()
+    lines.into_iter().filter(|line| line[2] == "3").map(|line| line[0]).collect()
 }
 
 /// The number of ways in which `waits.c` waits, three times each.

@@ -37,10 +37,13 @@ fn another_dlsym_and_ours_both_see_each_call_once() {
                 let (out, err) = succeeds(command);
                 let rows = folder.take_rows();
                 assert_eq!(err, "+".repeat(WAITS), "{command:?}");
-                // One that comes first and goes straight to the C library hides look-ups from ours.
-                if index < 2 || flags.contains("CHAINS") || program.contains("LINKED") {
-                    assert_eq!((spun(&out), rows), (vec![], WAITS), "{command:?}");
-                }
+                // One that comes first and goes straight to the C library hides look-ups from ours. Waits are then
+                // told apart by their looks alone, which a busy machine can blur.
+                let is_hooked = index < 2 || flags.contains("CHAINS") || program.contains("LINKED");
+                assert!(
+                    spun(&out).is_empty() && (rows == WAITS || !is_hooked),
+                    "{rows} {command:?}"
+                );
             }
         }
     }
@@ -101,8 +104,7 @@ fn waits_are_taken_behind_a_driver_that_only_forwards() {
 }
 
 #[test]
-fn waits_that_cannot_be_recognised_are_said_to_be_uncovered() {
+fn a_wait_that_a_loader_hides_from_the_hooks_is_slept_in() {
     let (out, err) = behind_a_loader("-DOPAQUE", "waits", "-DVERSION=13000", &[]);
-    assert!(spun(&out).contains(&"stream"));
-    assert!(err.lines().count() == 1 && err.ends_with("not covered\n"), "{err}");
+    assert_eq!((spun(&out), &*err), (vec![], ""));
 }

@@ -19,9 +19,8 @@ fn a_trace_from_several_processes_is_whole_and_replays() {
     let rows = trace.strip_prefix(HEADER).unwrap().lines().skip(1);
     let rows: Vec<_> = rows.map(|row| row.split_once(',').unwrap()).collect();
     assert_eq!(rows.len(), 4 * 3 * WAYS);
-    // One kernel before each of the four kinds of wait; an upload, which is known by its size; and the
-    // copy after it, which follows two kernels.
-    assert_eq!(rows.iter().map(|row| row.0).collect::<HashSet<_>>().len(), 6);
+    // One kernel before each of the four kinds of wait.
+    assert_eq!(rows.iter().map(|row| row.0).collect::<HashSet<_>>().len(), 4);
     let table = succeeds(folder.gpunap("bench --device sim").arg("my waits.csv")).0;
     assert!(table.contains("my waits"), "{table}");
 }

@@ -137,11 +137,11 @@ fn a_report_on_standard_output_follows_the_programs_own() {
 }
 
 #[test]
-fn a_path_that_cannot_be_written_stops_the_job_before_it_starts() {
+fn a_path_that_cannot_be_written_is_told_of_and_the_job_runs() {
     let folder = Folder::new();
     for path in ["no/folder.json", "."] {
         let output = folder.gpunap(&format!("run --report-json {path} echo ran")).output().unwrap();
-        assert!(output.status.code() == Some(1) && output.stdout.is_empty());
+        assert!(output.status.success() && output.stdout == b"ran\n");
         assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write the report to"));
     }
 }

@@ -13,10 +13,8 @@ use gpunap_report::Report;
 /// The kept descriptor is moved up to here, clear of the low numbers that programs and shells count on.
 const LOWEST_KEPT: RawFd = 512;
 
-/// The signals that a write can raise, each with the error that comes with it. The terminal's has none, and is not
-/// sent while it is blocked.
-const SIGNALS: [(i32, i32); 3] =
-    [(libc::SIGPIPE, libc::EPIPE), (libc::SIGXFSZ, libc::EFBIG), (libc::SIGTTOU, 0)];
+/// The signals that a write can raise. The terminal's is not sent while it is blocked.
+const SIGNALS: [i32; 3] = [libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTTOU];
 
 /// Makes writes that can only fail. A closed pipe, a limit on file sizes or a terminal would otherwise kill or stop
 /// the process.
@@ -27,18 +25,17 @@ pub fn without_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T
     // SAFETY: the sets and the time are plain data, and the calls affect only this thread.
     unsafe {
         let (mut ours, mut before, mut pending, mut raised, at_once) = std::mem::zeroed();
-        SIGNALS.iter().for_each(|&(signal, _)| _ = libc::sigaddset(&mut ours, signal));
+        SIGNALS.iter().for_each(|&signal| _ = libc::sigaddset(&mut ours, signal));
         libc::pthread_sigmask(libc::SIG_BLOCK, &ours, &mut before);
         // A signal that the program has blocked may be waiting for it.
-        if SIGNALS.iter().any(|&(signal, _)| libc::sigismember(&before, signal) == 1) {
+        if SIGNALS.iter().any(|&signal| libc::sigismember(&before, signal) == 1) {
             libc::sigpending(&mut pending);
         }
         let result = write();
-        let code = result.as_ref().err().and_then(io::Error::raw_os_error);
-        if let Some(&(signal, _)) = SIGNALS.iter().find(|it| Some(it.1) == code)
-            && libc::sigismember(&pending, signal) == 0
-        {
-            libc::sigaddset(&mut raised, signal);
+        if result.is_err() {
+            let new =
+                SIGNALS[..2].iter().filter(|&&signal| libc::sigismember(&pending, signal) == 0);
+            new.for_each(|&signal| _ = libc::sigaddset(&mut raised, signal));
             libc::sigtimedwait(&raised, null_mut(), &at_once);
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());

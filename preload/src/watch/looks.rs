@@ -4,6 +4,8 @@
 //! be as little as 4 µs apart, while an interrupt takes 20 µs out of one, and another thread milliseconds. So time
 //! alone cannot tell.
 
+use gpunap_report::Kind;
+
 /// Looks follow each other within this long.
 const TIGHT: f64 = 3.0;
 
@@ -30,7 +32,7 @@ pub enum Look {
 /// Looks in a row.
 #[derive(Clone, Copy)]
 pub struct Run {
-    pub first: Look,
+    first: Look,
     /// Under the yield flag, two kinds take turns.
     latest: [Look; 2],
     count: u32,
@@ -44,8 +46,24 @@ impl Run {
     /// One that nothing continues.
     pub const OVER: Self = Self::new(Look::Yield, f64::NEG_INFINITY);
 
-    pub const fn new(look: Look, now: f64) -> Self {
+    const fn new(look: Look, now: f64) -> Self {
         Self { first: look, latest: [look; 2], count: 1, began: now, missed: now, left: now }
+    }
+
+    /// The run that a look begins. A pause soon after a wait's opening does not hide that there was one.
+    pub fn next(&self, look: Look, now: f64) -> Self {
+        let is_clock = matches!((self.first, look), (Look::Clock(_), Look::Clock(_)));
+        let was_opening = is_clock && (1..LEAST_LOOKS).contains(&self.count);
+        Self { first: if was_opening { self.first } else { look }, ..Self::new(look, now) }
+    }
+
+    /// Tells one kind of wait from another. Where the variable lies within its page tells how deep the call is, on
+    /// any thread's stack.
+    pub fn name(&self) -> u64 {
+        match self.latest {
+            [Look::Clock(place), _] | [_, Look::Clock(place)] => place as u64 | !0xfff,
+            [look, _] => (if look == Look::Query { Kind::Query } else { Kind::Other }) as u64,
+        }
     }
 
     pub fn end(&mut self) {

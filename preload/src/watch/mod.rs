@@ -12,8 +12,6 @@ mod brief;
 mod cost;
 mod looks;
 mod pool;
-#[cfg(test)]
-mod tests;
 mod thread;
 
 pub use cost::Waited;

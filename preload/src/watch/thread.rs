@@ -179,8 +179,9 @@ impl Thread {
     pub fn look(&mut self, job: &impl Job, look: Look, now: f64) -> Option<Sleep> {
         let is_only_wait = self.call.as_ref().is_some_and(|it| !it.call.may_work);
         let Some(is_tight) = self.run.add(look, now, is_only_wait) else {
+            let next = self.run.next(look, now);
             self.stop_looking(job);
-            self.run = Run::new(look, now);
+            self.run = next;
             return None;
         };
         if !is_tight || !self.run.is_wait() {
@@ -264,18 +265,11 @@ impl Thread {
     /// What the run of looks is for, and when that began.
     fn work(&self, is_stall: bool) -> (Work, f64) {
         let origin = self.launched.unwrap_or(self.run.began);
-        match (&self.call, self.run.first) {
+        match &self.call {
             _ if is_stall => (Work::named(Kind::Launch as u64), self.run.began),
-            (Some(InCall { call, waits: None, .. }), _) => {
-                (self.history.work(call.kind as u64), origin)
-            }
-            (Some(it), _) => {
-                (Work::named(self.history.work(it.call.kind as u64).key), self.run.began)
-            }
-            // Where the variable lies within its page tells how deep the call is, on any thread's stack.
-            (None, Look::Clock(place)) => (self.history.work(place as u64 | !0xfff), origin),
-            (None, Look::Yield) => (self.history.work(Kind::Other as u64), origin),
-            (None, Look::Query) => (self.history.work(Kind::Query as u64), origin),
+            Some(InCall { call, waits: None, .. }) => (self.history.work(call.kind as u64), origin),
+            Some(it) => (Work::named(self.history.work(it.call.kind as u64).key), self.run.began),
+            None => (self.history.work(self.run.name()), origin),
         }
     }
 

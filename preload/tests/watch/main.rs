@@ -1,0 +1,190 @@
+//! What a thread does about its waits, in virtual time. The library exports no Rust, so its safe part is compiled in.
+
+#![cfg(target_os = "linux")]
+
+#[allow(dead_code, unused_imports, unused_macros)]
+#[path = "../../src/calls/mod.rs"]
+mod calls;
+mod program;
+#[allow(dead_code)]
+#[path = "../../src/watch/mod.rs"]
+mod watch;
+
+use std::time::Duration;
+
+use gpunap_protocol::{Mode, Settings};
+use gpunap_report::{Kind, Way};
+use rand::rngs::Xoshiro256PlusPlus as Rng;
+use rand::{RngExt, SeedableRng};
+
+use calls::Call;
+use program::Program;
+use watch::{Look, Thread};
+
+const STREAM: Option<Kind> = Some(Kind::Stream);
+
+fn mean(times: impl Iterator<Item = f64>) -> f64 {
+    let (count, sum) = times.fold((0.0, 0.0), |(count, sum), time| (count + 1.0, sum + time));
+    sum / count
+}
+
+/// The mean lateness of 200 steps, after 50 to learn from, and the share of their time that was slept.
+fn steady(program: &mut Program, length: f64, call: Option<Kind>) -> (f64, f64) {
+    (0..50).for_each(|_| _ = program.step(1, length, call));
+    let asleep = program.asleep;
+    let late = mean((0..200).map(|_| program.step(1, length, call)));
+    (late, (program.asleep - asleep) / (200.0 * length))
+}
+
+#[test]
+fn steady_work_is_slept_through_and_met_on_time_with_or_without_a_hook() {
+    for (length, call) in [(500.0, STREAM), (3e3, STREAM), (3e3, None)] {
+        let (late, asleep) = steady(&mut Program::default(), length, call);
+        assert!(late < 5.0 && asleep > 0.9, "{length} {call:?}: {late} {asleep}");
+    }
+}
+
+#[test]
+fn no_run_loses_more_than_the_promise() {
+    for seed in 0..12 {
+        let (rng, mut program) = (&mut Rng::seed_from_u64(seed), Program::default());
+        let call = if seed % 3 == 0 { None } else { STREAM };
+        let between =
+            |rng: &mut Rng, least: f64, most: f64| least * (most / least).powf(rng.random());
+        let mut allowed = 5e3;
+        // Each round wins a kernel's trust, and ends with a drop.
+        for round in 0..25 {
+            let (level, jitter) = (between(rng, 100.0, 100e3), rng.random::<f64>().powi(4));
+            for left in (0..rng.random_range(2..30)).rev() {
+                let usual = level * (1.0 - jitter * rng.random::<f64>());
+                let length = if left == 0 { between(rng, 1.0, level) } else { usual };
+                allowed += 20.0 + 0.005 * length - program.step(round / 2, length, call);
+                assert!(allowed > 0.0, "seed {seed}, round {round}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_target_trades_lateness_for_sleep() {
+    let [tight, loose] = [3, 200].map(|micros| {
+        let target_latency = Some(Duration::from_micros(micros));
+        let mut program = Program::new(Settings { target_latency, ..Settings::default() });
+        let rng = &mut Rng::seed_from_u64(1);
+        let late =
+            Vec::from_iter((0..1500).map(|_| program.step(1, rng.random_range(1e3..3e3), STREAM)));
+        (mean(late[500..].iter().copied()), program.awake())
+    });
+    assert!(tight.0 < 5.0 && loose.0 < 200.0 && loose.1 < tight.1 / 2.0, "{tight:?} {loose:?}");
+}
+
+#[test]
+fn no_sleep_is_longer_than_the_setting() {
+    let max_latency = Some(Duration::from_micros(300));
+    let mut program = Program::new(Settings { max_latency, ..Settings::default() });
+    steady(&mut program, 50e3, STREAM);
+    assert!((100.0..=300.0).contains(&program.longest_sleep), "{}", program.longest_sleep);
+}
+
+#[test]
+fn brief_waits_never_reach_an_engine_yet_a_long_one_among_them_sleeps() {
+    let mut program = Program::default();
+    steady(&mut program, 25.0, STREAM);
+    assert_eq!(program.job.borrowed.get(), 1);
+    program.step(1, 10e3, STREAM);
+    assert!(program.asleep > 9e3, "{}", program.asleep);
+}
+
+#[test]
+fn other_modes_and_a_pause_never_sleep_and_still_count() {
+    for (mode, is_paused) in [(Mode::Spin, false), (Mode::Block, false), (Mode::Nap, true)] {
+        let mut program = Program::new(Settings { mode, ..Settings::default() });
+        program.thread.is_paused = is_paused;
+        program.step(1, 5e3, STREAM);
+        assert_eq!((program.asleep, program.counted()), (0.0, vec![(Kind::Stream, Way::Mode)]));
+    }
+}
+
+#[test]
+fn reads_of_the_clock_that_are_not_a_tight_run_are_no_wait() {
+    let mut program = Program::default();
+    for read in 0..1000 {
+        program.pass(if read % 3 == 0 { 10.0 } else { 0.5 });
+        program.look(Look::Clock(8));
+    }
+    assert_eq!((program.asleep, program.counted()), (0.0, vec![]));
+}
+
+#[test]
+fn waits_without_a_hook_are_told_apart_by_their_openings_and_not_by_pauses() {
+    let mut program = Program::default();
+    for _ in 0..3 {
+        program.look(Look::Clock(16));
+        for _ in 0..4 {
+            program.pass(500.0);
+            program.spin(Look::Clock(8), program.now() + 1e3);
+        }
+    }
+    assert_eq!(program.counted(), [(Kind::Other, Way::Polled); 3]);
+}
+
+#[test]
+fn a_copy_that_holds_several_waits_counts_once_and_not_for_its_work_between() {
+    let mut program = Program::default();
+    program.call(Call::copy(Some(1 << 30)), |program| {
+        for _ in 0..3 {
+            program.wait_until(program.now() + 1e3);
+            program.pass(5e3);
+        }
+    });
+    assert_eq!(program.counted(), [(Kind::Copy, Way::Polled)]);
+    assert!((3e-3..4e-3).contains(&program.job.waits.borrow()[0].cost.waited));
+}
+
+#[test]
+fn a_new_thread_starts_with_what_others_have_learned() {
+    let mut program = Program::default();
+    let late = Vec::from_iter((0..100).map(|_| {
+        program.thread = Thread::new();
+        program.step(1, 2e3, STREAM)
+    }));
+    assert!(mean(late[50..].iter().copied()) < 5.0, "{late:?}");
+}
+
+#[test]
+fn a_full_queue_is_slept_on_and_never_runs_dry() {
+    for (entries, length) in [(1021, 100.0), (68, 30.0)] {
+        let (mut program, launches) = (Program::default(), 20_000);
+        for launch in 0..launches {
+            let room_at = f64::from(launch + 1 - entries) * length;
+            program.call(Call::launch(1, [1; 3]), |program| program.spin(Look::Yield, room_at));
+            program.pass(3.0);
+            assert!(program.now() < f64::from(launch + 1) * length, "{entries}: {launch}");
+        }
+        let in_launches = 3.0 * f64::from(launches);
+        assert!(program.awake() - in_launches < 0.05 * program.now(), "{}", program.awake());
+    }
+}
+
+#[test]
+fn a_long_call_without_a_look_has_blocked_or_is_not_covered() {
+    for (cpu, way) in [(20.0, Way::OwnBlock), (5e3, Way::NotCovered)] {
+        let mut program = Program::default();
+        program.call(Call::wait(Kind::Stream), |program| {
+            program.pass(5e3);
+            program.job.cpu.set(cpu);
+        });
+        assert_eq!(program.counted(), [(Kind::Stream, way)]);
+    }
+}
+
+#[test]
+fn a_loop_of_queries_sleeps_only_on_request_and_for_under_a_millisecond() {
+    for damp_polling in [false, true] {
+        let mut program = Program::new(Settings { damp_polling, ..Settings::default() });
+        program.spin(Look::Query, 2e6);
+        let way = if damp_polling { Way::Polled } else { Way::OwnLoop };
+        assert_eq!(program.counted(), [(Kind::Query, way)]);
+        assert!(program.longest_sleep < 1e3);
+    }
+}

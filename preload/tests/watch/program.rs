@@ -1,0 +1,131 @@
+//! A thread of a program, and a driver that spins as NVIDIA's does. Times are virtual microseconds.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use gpunap::internals::watcher;
+use gpunap_protocol::Settings;
+use gpunap_report::{Kind, Way};
+
+use crate::calls::Call;
+use crate::watch::{Job, Look, Pool, Seat, Thread, Waited};
+
+const BETWEEN_LOOKS: f64 = 1.0;
+
+pub struct Virtual {
+    settings: Settings,
+    pool: &'static Pool,
+    now: Cell<f64>,
+    pub cpu: Cell<f64>,
+    pub borrowed: Cell<u32>,
+    pub waits: RefCell<Vec<Waited>>,
+}
+
+impl Job for Virtual {
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn borrow(&self, usual: &mut usize) -> Option<Seat> {
+        self.borrowed.update(|count| count + 1);
+        self.pool.borrow(usual, || watcher(&self.settings.builder(), Duration::ZERO))
+    }
+
+    fn now(&self) -> f64 {
+        self.now.get()
+    }
+
+    fn thread_cpu(&self) -> Option<f64> {
+        Some(self.cpu.get())
+    }
+
+    fn has_made_blocking(&self, _: Kind) -> bool {
+        false
+    }
+
+    fn count(&self, waited: Waited) {
+        self.waits.borrow_mut().push(waited);
+    }
+}
+
+pub struct Program {
+    pub job: Virtual,
+    pub thread: Thread,
+    pub asleep: f64,
+    pub longest_sleep: f64,
+}
+
+impl Default for Program {
+    fn default() -> Self {
+        Self::new(Settings::default())
+    }
+}
+
+impl Program {
+    pub fn new(settings: Settings) -> Self {
+        let (now, cpu, borrowed, waits) = Default::default();
+        let job =
+            Virtual { settings, pool: Box::leak(Box::new(Pool::new())), now, cpu, borrowed, waits };
+        Self { job, thread: Thread::new(), asleep: 0.0, longest_sleep: 0.0 }
+    }
+
+    pub fn now(&self) -> f64 {
+        self.job.now()
+    }
+
+    pub fn awake(&self) -> f64 {
+        self.now() - self.asleep
+    }
+
+    pub fn pass(&mut self, time: f64) {
+        self.job.now.update(|now| now + time);
+    }
+
+    /// Sleeps wake as late, and cost as much, as on a quiet virtual machine.
+    pub fn look(&mut self, look: Look) {
+        let from = self.now();
+        if let Some(sleep) = self.thread.look(&self.job, look, from) {
+            let length = sleep.until - from;
+            let (late, cpu) = if length <= 200.0 { (5.0, 6.0) } else { (60.0, 24.0) };
+            self.pass(length + late);
+            self.asleep += length + late;
+            self.longest_sleep = self.longest_sleep.max(length);
+            self.thread.slept(sleep, from, self.job.now(), sleep.wants_cpu_time.then_some(cpu));
+            self.thread.resumed(self.job.now());
+        }
+    }
+
+    pub fn spin(&mut self, look: Look, until: f64) {
+        while self.now() < until {
+            self.pass(BETWEEN_LOOKS);
+            self.look(look);
+        }
+    }
+
+    pub fn wait_until(&mut self, end: f64) {
+        self.look(Look::Clock(16));
+        self.spin(Look::Clock(8), end);
+    }
+
+    pub fn call(&mut self, call: Call, body: impl FnOnce(&mut Self)) {
+        assert!(self.thread.enter(&self.job, call));
+        body(self);
+        self.thread.leave(&self.job);
+    }
+
+    /// Launches a kernel, and waits in a call of this kind or in one that no hook knows. Gives the lateness.
+    pub fn step(&mut self, kernel: usize, length: f64, kind: Option<Kind>) -> f64 {
+        self.call(Call::launch(kernel, [1; 3]), |program| program.pass(4.0));
+        let end = self.now() + length;
+        match kind {
+            Some(kind) => self.call(Call::wait(kind), |program| program.wait_until(end)),
+            None => self.wait_until(end),
+        }
+        self.now() - end
+    }
+
+    pub fn counted(&mut self) -> Vec<(Kind, Way)> {
+        self.thread.stop_looking(&self.job);
+        self.job.waits.borrow().iter().map(|waited| (waited.kind, waited.way)).collect()
+    }
+}
