@@ -69,6 +69,11 @@ impl Engine {
         self.host.report_tick(tick);
     }
 
+    /// The price of latency. CPU that another thread wants is latency too, which lowers it.
+    pub(super) fn price_now(&self) -> f64 {
+        self.price.get() / (1.0 + self.host.sleeps.crowding() * self.price.get())
+    }
+
     pub fn has_coarse_timer(&self) -> bool {
         self.host.is_coarse()
     }

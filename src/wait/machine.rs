@@ -106,6 +106,7 @@ impl Wait {
     pub fn begin(engine: &mut Engine, start: Start, now: f64, is_assisted: bool) -> Self {
         let Start { key, origin, slack, company } = start;
         engine.prepare(key);
+        let price_now = engine.price_now();
         let Engine { settings, host, account, price, models, .. } = engine;
         let (model, miss) = (models.sized(key), now - origin);
         let (curve, levels) = (model.forecast.curve(), &model.levels);
@@ -116,8 +117,7 @@ impl Wait {
             false => (account.balance(), if is_assisted { 0.0 } else { POLLED_INCOME }),
         };
         let terms = Terms {
-            // CPU that another thread wants is latency too.
-            price: price.get() / (1.0 + host.sleeps.crowding() * price.get()),
+            price: price_now,
             slack,
             company,
             credit: credit + host.blocks.least(miss),

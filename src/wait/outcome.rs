@@ -126,8 +126,7 @@ impl Outcome {
     /// have kept that thread waiting.
     pub fn watched_earnings(&self, host: &Host, target: Option<f64>) -> f64 {
         let income = host.blocks.least(self.miss) + WATCHED_INCOME * (self.miss - self.entered);
-        let let_off =
-            if self.hit > self.planned_hit + HELD_UP { NAP } else { NAP * host.sleeps.crowding() };
+        let let_off = if self.hit > self.planned_hit + HELD_UP { NAP } else { 0.0 };
         let charge = (self.hit.min(self.planned_hit) - self.miss - let_off).max(0.0);
         income.max(target.unwrap_or(0.0)) - charge
     }

@@ -3,7 +3,7 @@
 use super::engine::{Engine, Settings};
 use super::machine::{Start, Step, Turn, Wait};
 use super::totals::Totals;
-use crate::control::{STAKE, Slept, WATCHED_INCOME};
+use crate::control::{Core, NAP, STAKE, Slept, WATCHED_INCOME};
 use crate::history::Work;
 
 /// A sleep to take before the next look. Times are microseconds.
@@ -106,6 +106,11 @@ impl Watcher {
     /// Takes back what a sleep on credit paid, and counts it as time waited.
     pub fn refund(&mut self, paid: f64) {
         self.engine.account.add(paid + WATCHED_INCOME * paid);
+    }
+
+    /// What the CPU of a nap would cost if it were latency.
+    pub fn nap_as_latency(&self) -> f64 {
+        self.engine.price_now() * self.engine.host.sleeps.cost(NAP, Core::default()).cpu
     }
 
     /// What has been added to the sums since the last call.

@@ -1,21 +1,41 @@
-//! Waits that are too brief for a sleep to pay. Planning one takes a few microseconds, in which it may end.
+//! Waits that are too brief for a sleep to pay, and are kept from the engine.
+//!
+//! Planning takes a few microseconds, in which such a wait may end. And even a nap slows the program's own code after
+//! it: Python loops lost up to twice the nap's CPU.
 
 /// A nap within this long saves next to no CPU, and blocking takes about as much.
-const BRIEF: f64 = 50.0;
+const ALWAYS_BRIEF: f64 = 50.0;
 
-/// Whether the last wait was brief, for each of 64 classes of keys.
-pub struct Brief(u64);
+/// The slowing of the program's code, in naps' CPU.
+const SLOWING: f64 = 2.0;
+
+pub struct Brief {
+    /// Whether the last wait was brief, for each of 64 classes of keys.
+    classes: u64,
+    /// What a nap's CPU would cost if it were latency.
+    pub nap_as_latency: f64,
+    last_ended: f64,
+    /// One wait in 256 goes to the engine anyway, which keeps the cost of a nap up to date.
+    waits: u8,
+}
 
 impl Brief {
-    pub const NONE: Self = Self(0);
+    pub const NONE: Self = Self { classes: 0, nap_as_latency: 0.0, last_ended: 0.0, waits: 0 };
 
     /// How long to leave a wait alone.
-    pub fn delay(&self, key: u64) -> f64 {
-        if self.0 & bit(key) == 0 { 0.0 } else { BRIEF }
+    pub fn delay(&self, key: u64, began: f64) -> f64 {
+        if self.classes & bit(key) == 0 || self.waits == 0 { 0.0 } else { self.limit(began) }
     }
 
-    pub fn note(&mut self, key: u64, length: f64) {
-        self.0 = if length < BRIEF { self.0 | bit(key) } else { self.0 & !bit(key) };
+    pub fn note(&mut self, key: u64, began: f64, ended: f64) {
+        let is_brief = ended - began < self.limit(began);
+        self.classes = if is_brief { self.classes | bit(key) } else { self.classes & !bit(key) };
+        (self.last_ended, self.waits) = (ended, self.waits.wrapping_add(1));
+    }
+
+    /// A thread that runs little code between its waits has little to slow.
+    fn limit(&self, began: f64) -> f64 {
+        (SLOWING * self.nap_as_latency).min(began - self.last_ended).max(ALWAYS_BRIEF)
     }
 }
 

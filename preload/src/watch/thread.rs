@@ -224,7 +224,7 @@ impl Thread {
         let key = self.work(is_stall).0.key;
         let delay = match self.may_sleep(job) {
             true if is_stall => 0.0,
-            true => self.brief.delay(key),
+            true => self.brief.delay(key, self.run.began),
             false => f64::INFINITY,
         };
         let plan_at = self.run.began + delay;
@@ -258,6 +258,7 @@ impl Thread {
                 return Some(sleep);
             }
         }
+        self.brief.nap_as_latency = watcher.nap_as_latency();
         watcher.begin(work, origin, self.returned.unwrap_or(self.run.began), now);
         None
     }
@@ -304,7 +305,7 @@ impl Thread {
         let Some(Wait { key, mut seat, mut tally, .. }) = self.wait.take() else { return };
         let Run { began, missed, left: ended, .. } = self.run;
         tally.waited = ended - began;
-        self.brief.note(key, tally.waited);
+        self.brief.note(key, began, ended);
         if let Some(watcher) = seat.as_mut().and_then(|seat| seat.as_mut()) {
             watcher.end(missed, ended);
             let news = if tally.asleep > 0.0 { watcher.news() } else { Totals::default() };

@@ -96,6 +96,19 @@ fn brief_waits_never_reach_an_engine_yet_a_long_one_among_them_sleeps() {
 }
 
 #[test]
+fn a_wait_is_brief_for_longer_where_the_program_has_much_code_to_slow() {
+    let [little, much] = [0.0, 500.0].map(|own_work| {
+        let mut program = Program::default();
+        for _ in 0..200 {
+            program.step(1, 100.0, STREAM);
+            program.pass(own_work);
+        }
+        program.job.borrowed.get()
+    });
+    assert!(little == 200 && much < 20, "{little} {much}");
+}
+
+#[test]
 fn other_modes_and_a_pause_never_sleep_and_still_count() {
     for (mode, is_paused) in [(Mode::Spin, false), (Mode::Block, false), (Mode::Nap, true)] {
         let mut program = Program::new(Settings { mode, ..Settings::default() });
