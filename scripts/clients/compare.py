@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Takes the figures of docs/programs.md. Needs a GPU, nvcc, PyTorch, CuPy and gpunap's wheel.
+"""Compares the ways to wait on plain loops. Needs a GPU, nvcc, PyTorch, CuPy and gpunap's wheel.
 
 Usage: compare.py GPUNAP [ROUNDS]
 
@@ -15,7 +15,6 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
 
 HERE = Path(__file__).parent
 STEP_MICROS = [1000, 3000, 10000]
@@ -60,13 +59,6 @@ def steps(name: str, clients: Clients, ways: list[str], rounds: int) -> None:
             print(name, way, micros, f"host work {host / plain:.1%}", *cells, sep=" | ")
 
 
-def overheads(clients: Clients) -> None:
-    for name, way, column in [("a launch", "none", 2), ("a tiny step", "stream", 0)]:
-        for mode, answers in measure(clients, f"{way} 0 2000", 40).items():
-            micros = median(float(answer[column]) for answer in answers) / 2000 * 1e6
-            print(f"{name} | {mode} | {micros:.3f} us")
-
-
 def start(
     stack: ExitStack, command: list[str], gpunap: list[str], *more: str
 ) -> Clients:
@@ -97,7 +89,6 @@ def main() -> None:
         for clients, way in [(torch, "item"), (cupy, "get"), (cpp, "stream")]:
             measure(clients, f"{way} 1000 1", 0)
 
-        overheads(cpp)
         steps("C++", cpp, ["stream", "event", "device", "copy", "async-copy"], rounds)
         for name, clients, ways in [
             ("PyTorch", torch, ["item", "cpu", "synchronize"]),
