@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::control::Target;
 use crate::error::require;
 use crate::time::micros;
 use crate::wait::Settings;
@@ -22,6 +23,7 @@ use crate::{Clock, Error, Waiter};
 #[must_use]
 pub struct Builder {
     target_latency: Option<Duration>,
+    target_percentile: Option<f64>,
     max_latency: Duration,
     sleep_fraction: Option<f64>,
     warm_up: bool,
@@ -32,6 +34,7 @@ impl Builder {
     fn new() -> Self {
         Self {
             target_latency: None,
+            target_percentile: None,
             max_latency: Duration::from_millis(100),
             sleep_fraction: None,
             warm_up: true,
@@ -44,6 +47,13 @@ impl Builder {
     /// Without a target, the waiter spends 3 µs of CPU to avoid 1 µs of latency.
     pub fn target_latency(mut self, target: Duration) -> Self {
         self.target_latency = Some(target);
+        self
+    }
+
+    /// Makes the [target](Self::target_latency) hold for this share of the waits, in percent, and not for their mean.
+    /// From 50 to 99.9.
+    pub fn target_percentile(mut self, percentile: f64) -> Self {
+        self.target_percentile = Some(percentile);
         self
     }
 
@@ -90,6 +100,15 @@ impl Builder {
             let allowed = Duration::from_micros(1)..=Duration::from_secs(10);
             require(allowed.contains(&target), "target_latency", target, "from 1µs to 10s")?;
         }
+        if let Some(percentile) = self.target_percentile {
+            let is_allowed = (50.0..=99.9).contains(&percentile) && self.target_latency.is_some();
+            require(
+                is_allowed,
+                "target_percentile",
+                percentile,
+                "from 50 to 99.9, and come with a target_latency",
+            )?;
+        }
         let (limit, fraction) = (self.max_latency, self.sleep_fraction.unwrap_or(1.0));
         require(limit >= Duration::from_micros(10), "max_latency", limit, "at least 10µs")?;
         let is_share = fraction > 0.0 && fraction <= 1.0;
@@ -98,7 +117,10 @@ impl Builder {
 
     pub(crate) fn settings(&self) -> Settings {
         Settings {
-            target_latency: self.target_latency.map(micros),
+            target: self.target_latency.map(|latency| Target {
+                latency: micros(latency),
+                tail: self.target_percentile.map(|percentile| 1.0 - percentile / 100.0),
+            }),
             max_latency: micros(self.max_latency),
             sleep_fraction: self.sleep_fraction,
             warm_up: self.warm_up,
@@ -121,6 +143,21 @@ impl Waiter {
     pub fn builder() -> Builder {
         Builder::new()
     }
+
+    /// Replaces the [target](Builder::target_latency) and its [percentile](Builder::target_percentile), and keeps what
+    /// has been learned.
+    ///
+    /// # Errors
+    /// [`Error::Setting`] if either is out of range. The target then stays as it was.
+    pub fn set_target(
+        &mut self,
+        latency: Option<Duration>,
+        percentile: Option<f64>,
+    ) -> Result<(), Error> {
+        let builder =
+            Builder { target_latency: latency, target_percentile: percentile, ..Builder::new() };
+        builder.check().map(|()| self.runner.engine.set_target(builder.settings().target))
+    }
 }
 
 impl Default for Waiter {
@@ -133,6 +170,7 @@ impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
             .field("target_latency", &self.target_latency)
+            .field("target_percentile", &self.target_percentile)
             .field("max_latency", &self.max_latency)
             .field("sleep_fraction", &self.sleep_fraction)
             .field("warm_up", &self.warm_up)

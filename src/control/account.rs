@@ -8,7 +8,7 @@
 //! A wait that is only watched cannot block. It pays in the least that blocking is late on any host, and
 //! [`WATCHED_INCOME`].
 
-use super::price::DEFAULT;
+use super::target::DEFAULT_PRICE;
 
 /// The promise's 5 ms, less a margin for wake-ups that are later than usual.
 const OPENING: f64 = 4.2e3;
@@ -22,12 +22,6 @@ pub(crate) const WATCHED_INCOME: f64 = 0.005;
 /// One sleep of a watched wait may risk this share of the credit. Nothing can cut it short, and a surprise that
 /// emptied the account would leave the next waits to spin.
 pub(crate) const STAKE: f64 = 0.25;
-
-/// The part of the opening balance that may go on measuring blocks, which earn nothing.
-const FOR_MEASURING: f64 = 1e3;
-
-/// At this factor and the default price, one wait in a hundred hits on waking.
-const MAX_THRIFT: f64 = 30.0;
 
 pub(crate) struct Account {
     balance: f64,
@@ -44,22 +38,16 @@ impl Account {
         self.balance
     }
 
-    /// The factor by which to raise the price of latency. A hit on waking is charged the whole sleep, so
-    /// it pays to arrive earlier and poll more densely well before the balance is gone. A price that a
-    /// loose target has lowered gains as much as the default one would, or it would never earn.
-    pub fn thrift(&self, price: f64) -> f64 {
-        let factor = (OPENING / 2.0 / self.balance).clamp(1.0, MAX_THRIFT);
-        1.0 + (factor - 1.0) * (DEFAULT / price).max(1.0)
+    /// A price, raised while the balance is low. A hit on waking is charged the whole sleep, so it pays to arrive
+    /// earlier and poll more densely well before the balance is gone. At thirty times the default price, one wait in a
+    /// hundred hits on waking.
+    pub fn raised(&self, price: f64) -> f64 {
+        price + ((OPENING / 2.0 / self.balance).clamp(1.0, 30.0) - 1.0) * price.max(DEFAULT_PRICE)
     }
 
-    /// Whether waits have been costing more than they pay in.
-    pub fn is_falling(&self) -> bool {
-        self.balance < OPENING - FOR_MEASURING / 2.0
-    }
-
-    /// Whether a block may be made a microsecond or two later, in order to time it.
-    pub fn can_measure(&self) -> bool {
-        self.balance > OPENING - FOR_MEASURING
+    /// The share of the opening balance that is gone. Blocks earn nothing, and timing one costs a microsecond or two.
+    pub fn share_spent(&self) -> f64 {
+        1.0 - self.balance / OPENING
     }
 
     /// Only the host's own delays can overdraw it, and those are forgiven.

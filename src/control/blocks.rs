@@ -1,62 +1,38 @@
-//! How late the driver wakes a thread that has left the waiting to it.
+//! How late the driver wakes a thread that has left the waiting to it, by the length of the wait.
 
-use super::bands::{BANDS, ENOUGH, PATIENCE, band_of};
-use super::recent::Recent;
+use super::estimate::Estimate;
+use super::sleeps::{ROWS, row_of};
 
-/// What is reported of desktops, and less than any host was measured at. Blocking is taken to be this
-/// late until it has had its trial.
-const HOPED_FOR: f64 = 35.0;
+/// Blocking is at least this late on any host: an interrupt, and two threads to wake. Until it has had its trial it is
+/// taken to be twice that, as is reported of desktops.
+const LEAST_LATE: f64 = 20.0;
 
-/// Blocking is taken to be at least this late on any host: an interrupt, and two threads to wake.
-const LEAST: f64 = 20.0;
-
-/// Blocks scatter by about a quarter, so even the least of three can lie that far above their mean.
-const SURE_SHARE: f64 = 0.8;
-
-/// The CPU of a block that is this late. Much of it is spent on a thread of the driver's, where it cannot be
-/// measured. The line fits both a desktop's reported figures and those of cloud hosts.
-pub(super) fn block_cpu(late: f64) -> f64 {
-    (0.85 * late - 10.0).max(late / 2.0)
-}
-
-#[derive(Clone, Default)]
-struct Band {
-    lateness: Recent<8>,
-    lapses: f64,
-    is_known: bool,
-}
-
-pub(crate) struct Blocks(Vec<Band>);
-
-impl Default for Blocks {
-    fn default() -> Self {
-        Self(vec![Band::default(); BANDS])
-    }
-}
+#[derive(Default)]
+pub(crate) struct Blocks([Estimate; ROWS]);
 
 impl Blocks {
-    /// The usual lateness after a wait in this band. It is taken to rise with the wait's length, but
-    /// no faster than its root.
-    pub(super) fn usual(&self, band: usize) -> f64 {
-        let known =
-            |band: usize| self.0[band].is_known.then(|| self.0[band].lateness.quantile(0.5));
-        (0..=band).rev().find_map(known).unwrap_or_else(|| {
-            let scaled =
-                |above: usize| Some(known(above)? * 0.5_f64.powi((above - band) as i32).sqrt());
-            (band..BANDS).find_map(scaled).unwrap_or(0.0).max(HOPED_FOR)
-        })
+    /// The CPU of a block that is this late. Much of it is spent on a thread of the driver's, where it cannot be
+    /// measured. The line fits both a desktop's reported figures and those of cloud hosts.
+    pub(super) fn cpu(late: f64) -> f64 {
+        (0.85 * late - 10.0).max(late / 2.0)
     }
 
-    pub fn is_known(&self, length: f64) -> bool {
-        self.0[band_of(length)].is_known
+    /// The usual lateness. It is taken to rise with the wait's length, but no faster than its root.
+    pub(super) fn usual(&self, length: f64, total: f64) -> f64 {
+        let (row, known) = (row_of(length), |row: usize| self.0[row].current(total));
+        let scaled =
+            |above| Some(known(above)?.quantile(0.5) / f64::from(1 << (above - row)).sqrt());
+        let guess = || (row..ROWS).find_map(scaled).unwrap_or(0.0).max(1.75 * LEAST_LATE);
+        (0..=row).rev().find_map(known).map_or_else(guess, |it| it.quantile(0.5))
     }
 
-    /// What was lately measured after waits of about this length, or else after shorter ones.
-    fn measured(&self, length: f64) -> Option<&Recent<8>> {
-        self.0[..=band_of(length)]
-            .iter()
-            .map(|band| &band.lateness)
-            .rfind(|lateness| lateness.len() >= ENOUGH)
+    pub fn is_known(&self, length: f64, total: f64) -> bool {
+        self.0[row_of(length)].current(total).is_some()
+    }
+
+    /// What was last measured, however long ago, after waits of about this length or else after shorter ones.
+    fn measured(&self, length: f64) -> Option<&Estimate> {
+        self.0[..=row_of(length)].iter().rev().find_map(|it| it.current(0.0))
     }
 
     pub fn is_measured(&self, length: f64) -> bool {
@@ -65,32 +41,17 @@ impl Blocks {
 
     /// The least and the most that a block of this length is believed to be late.
     pub fn range(&self, length: f64) -> Option<(f64, f64)> {
-        let lateness = self.measured(length).or_else(|| self.measured(f64::INFINITY))?;
-        Some((lateness.quantile(0.0), lateness.quantile(1.0)))
+        let late = self.measured(length).or_else(|| self.measured(f64::INFINITY))?;
+        Some((late.quantile(0.0), late.quantile(1.0)))
     }
 
-    /// A lateness that blocking through a wait of this length would have exceeded on average.
+    /// A lateness that blocking would have exceeded on average. Even the least of three can lie a quarter above that.
     pub fn least(&self, length: f64) -> f64 {
-        self.measured(length).map_or(LEAST, |lateness| SURE_SHARE * lateness.quantile(0.2))
+        self.measured(length).map_or(LEAST_LATE, |late| late.quantile(0.2) / 1.25)
     }
 
-    /// Learns from a block that was timed. Returns whether something became known.
-    pub fn learn(&mut self, length: f64, late: f64, paid: f64) -> bool {
-        let band = &mut self.0[band_of(length)];
-        let was_known = band.is_known;
-        if !was_known && band.lateness.len() >= ENOUGH && late < 0.5 * band.lateness.quantile(0.5) {
-            // A lapsed finding has turned out wrong.
-            *band = Band::default();
-        }
-        band.lateness.push(late);
-        band.is_known = band.lateness.len() >= ENOUGH;
-        band.lapses = paid + PATIENCE * 4.0 * band.lateness.quantile(0.5);
-        band.is_known && !was_known
-    }
-
-    /// Lets old findings lapse, and returns whether any did.
-    pub fn age(&mut self, paid: f64) -> bool {
-        let lapsed = self.0.iter_mut().filter(|band| band.is_known && paid >= band.lapses);
-        lapsed.map(|band| band.is_known = false).count() > 0
+    /// Learns from a block that was timed.
+    pub fn learn(&mut self, length: f64, late: f64, total: f64) {
+        self.0[row_of(length)].add(late, total, 4.0 * late);
     }
 }

@@ -19,12 +19,12 @@ pub(super) fn tail_running(overrun: f64, scale: f64) -> f64 {
 
 /// A straight part of the curve, for work that was running at some earlier miss.
 #[derive(Clone, Copy)]
-struct Piece {
-    from: f64,
-    length: f64,
+pub(super) struct Piece {
+    pub from: f64,
+    pub length: f64,
     /// The chance that the work has ended since the miss: by the start of the piece, and within it.
-    ended: f64,
-    ending: f64,
+    pub ended: f64,
+    pub ending: f64,
 }
 
 impl Piece {
@@ -32,15 +32,6 @@ impl Piece {
     fn overdue(self, length: f64) -> f64 {
         length * (self.ended + 0.5 * self.ending * length / self.length)
     }
-}
-
-/// What to expect between a miss and the next poll.
-#[derive(Clone, Copy)]
-pub(super) struct Gap {
-    /// The chance that the poll misses too.
-    pub running: f64,
-    /// The expected time for which finished work lies unnoticed.
-    pub overdue: f64,
 }
 
 pub(crate) struct Curve {
@@ -80,7 +71,7 @@ impl Curve {
     }
 
     /// Follows the curve from a miss until `visit` has an answer, which it must have in the end.
-    fn follow<T>(&self, miss: f64, mut visit: impl FnMut(Piece) -> Option<T>) -> T {
+    pub(super) fn follow<T>(&self, miss: f64, mut visit: impl FnMut(Piece) -> Option<T>) -> T {
         let knots = &self.knots[..self.len];
         let mut next = knots.partition_point(|knot| f64::from(knot.0) <= miss).max(1);
         let wide = |knot: (f32, f32)| (f64::from(knot.0), f64::from(knot.1));
@@ -105,13 +96,13 @@ impl Curve {
         }
     }
 
-    pub(super) fn gap(&self, miss: f64, poll: f64) -> Gap {
+    /// The expected time for which finished work lies unnoticed, between a miss and the next poll.
+    pub(super) fn overdue(&self, miss: f64, poll: f64) -> f64 {
         let mut overdue = 0.0;
         self.follow(miss, |piece| {
             let length = (poll - piece.from).clamp(0.0, piece.length);
             overdue += piece.overdue(length);
-            let running = 1.0 - piece.ended - piece.ending * length / piece.length;
-            (length < piece.length).then_some(Gap { running, overdue })
+            (length < piece.length).then_some(overdue)
         })
     }
 
@@ -156,8 +147,7 @@ mod tests {
         let curve = uniform_from_100_to_200();
         assert!((curve.when_ended(0.0, 0.5) - 150.0).abs() < 1e-3);
         assert!((curve.when_ended(180.0, 0.5) - 190.0).abs() < 1e-3);
-        let gap = curve.gap(150.0, 175.0);
-        assert!((gap.running - 0.5).abs() < 1e-6 && (gap.overdue - 6.25).abs() < 1e-3);
+        assert!((curve.overdue(150.0, 175.0) - 6.25).abs() < 1e-3);
     }
 
     #[test]

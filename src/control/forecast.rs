@@ -19,8 +19,8 @@
 use std::array::from_fn;
 
 use super::curve::{Curve, MAX_KNOTS, tail_running};
-use super::recent::push;
-use super::sizing::{Sizing, nearest};
+use super::estimate::push;
+use super::sizing::Sizing;
 use super::slack::Slack;
 
 /// The longest cycle that can be learned. The work of each wait grows in proportion.
@@ -29,9 +29,7 @@ const HISTORY: usize = (MAX_KNOTS - 1) / 4;
 /// "Close" is this many times as far as the second nearest sample. With less, chance clusters attract
 /// dense polling; with more, distinct levels blur. It is at least the jitter of seeing an end at all,
 /// and at most a share of the run time.
-const CLOSE: f32 = 2.0;
-const CLOSE_LEAST: f32 = 1.0;
-const CLOSE_MOST: f32 = 0.25;
+const CLOSE: (f32, f32, f32) = (2.0, 1.0, 0.25);
 
 /// "Near" adds this share of the run time, about one step of a GPU's clock, and about one short sleep.
 /// It is what notices a small overrun before the next level up is due.
@@ -73,12 +71,12 @@ const KIND_FLOOR: [f64; KINDS] = [0.05, 0.002, 1e-6, 0.001];
 
 /// The work ended after `miss`, and no later than `hit`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Sighting {
+pub(crate) struct Span {
     pub miss: f64,
     pub hit: f64,
 }
 
-impl Sighting {
+impl Span {
     pub fn exact(time: f64) -> Self {
         Self { miss: time, hit: time }
     }
@@ -87,13 +85,13 @@ impl Sighting {
 /// A figure for each lag, latest wait first. Single precision lets the loops over them run as vectors.
 type ByLag = [f32; HISTORY];
 
-/// The spans that are close to each sample, or near it.
-struct Spans {
+/// The ranges that are close to each sample, or near it.
+struct Ranges {
     from: ByLag,
     to: ByLag,
 }
 
-impl Spans {
+impl Ranges {
     fn around(times: &ByLag, reach: &ByLag) -> Self {
         let from = from_fn(|lag| greater(times[lag] - reach[lag], 0.0));
         Self { from, to: from_fn(|lag| times[lag] + reach[lag]) }
@@ -121,11 +119,6 @@ fn greater(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
 }
 
-/// The least two of two distances and another.
-fn meet([first, second]: [f32; 2], distance: f32) -> [f32; 2] {
-    [lesser(first, distance), lesser(second, greater(first, distance))]
-}
-
 fn sum(figures: &ByLag) -> f32 {
     let lanes = figures
         .chunks_exact(4)
@@ -133,7 +126,7 @@ fn sum(figures: &ByLag) -> f32 {
     lanes.iter().sum()
 }
 
-/// Where in a sighting the end was, and which parts of the forecast foresaw it.
+/// Where in a span the end was, and which parts of the forecast foresaw it.
 struct Location {
     time: f64,
     doubt: f64,
@@ -148,10 +141,8 @@ struct Sized {
     /// Each sample as it was, and as a multiple of what its size had led to expect.
     actual: ByLag,
     ratios: ByLag,
-    /// Whether the forecast's times are scaled to a size.
-    is_applied: bool,
-    /// Whether they have yet to be scaled again, after a lesson.
-    is_stale: bool,
+    /// What the size in hand leads to expect, unless there has been a lesson since.
+    guess: Option<f32>,
 }
 
 pub(crate) struct Forecast {
@@ -160,17 +151,17 @@ pub(crate) struct Forecast {
     size: Option<u64>,
     sized: Option<Box<Sized>>,
     times: ByLag,
-    /// Each sample's distances to the two nearest that have been in the history with it.
-    nearest: [ByLag; 2],
+    /// Each sample's distance to the second nearest.
+    gaps: ByLag,
     /// What has been learned of each lag, and the share of the weight that its sample has now.
     lags: ByLag,
     weights: ByLag,
     kinds: [f64; KINDS],
     bet: f32,
     doubt: f64,
-    /// Where the last span ends, and the tail begins.
+    /// Where the last range ends, and the tail begins.
     horizon: f64,
-    /// The ends of the spans in their order when the curve was drawn, as `4 * (wait % HISTORY) + end`.
+    /// The ends of the ranges in their order when the curve was drawn, as `4 * (wait % HISTORY) + end`.
     order: [u8; 4 * HISTORY],
     curve: Curve,
     /// The number of waits, and the forecast's mean, at that time.
@@ -184,7 +175,7 @@ impl Default for Forecast {
             size: None,
             sized: None,
             times: [0.0; HISTORY],
-            nearest: [[0.0; HISTORY]; 2],
+            gaps: [0.0; HISTORY],
             lags: [1.0 / HISTORY as f32; HISTORY],
             weights: [0.0; HISTORY],
             kinds: [0.95, 0.03, 0.0, 0.02],
@@ -209,43 +200,22 @@ impl Forecast {
 
     /// Makes the curve, and the next lesson, those of work of this size.
     pub fn expect(&mut self, size: Option<u64>) {
-        if size == self.size && self.sized.as_ref().is_none_or(|sized| !sized.is_stale) {
+        if self.size.zip(size).is_some_and(|(last, size)| last != size) && self.sized.is_none() {
+            let (sizing, actual, ratios) = (Sizing::EMPTY, self.times, [1.0; HISTORY]);
+            self.sized = Some(Box::new(Sized { sizing, actual, ratios, guess: None }));
+        }
+        let is_new = std::mem::replace(&mut self.size, size) != size;
+        let Some(sized) = self.sized.as_mut().filter(|it| is_new || it.guess.is_none()) else {
             return;
+        };
+        sized.guess = size.and_then(|size| sized.sizing.guess(size));
+        let guess = sized.guess.filter(|_| sized.sizing.is_telling);
+        let mut times = guess.map_or(sized.actual, |guess| sized.ratios.map(|ratio| ratio * guess));
+        times[self.len()..].fill(0.0);
+        if std::mem::replace(&mut self.times, times) != times {
+            self.measure();
+            self.draw();
         }
-        if let Some((first, _)) = self.size.zip(size).filter(|_| self.sized.is_none()) {
-            let (sizing, actual, ratios) = (Sizing::new(first), self.times, [1.0; HISTORY]);
-            let sized = Sized { sizing, actual, ratios, is_applied: false, is_stale: false };
-            self.sized = Some(Box::new(sized));
-        }
-        self.size = size;
-        self.scale();
-    }
-
-    /// Sets the samples to what they would have been at the size in hand, or back to what they were.
-    fn scale(&mut self) {
-        let Some(sized) = &mut self.sized else { return };
-        sized.is_stale = false;
-        let telling = self.size.filter(|_| sized.sizing.is_telling());
-        let guess = telling.and_then(|size| sized.sizing.guess(size));
-        if !std::mem::replace(&mut sized.is_applied, guess.is_some()) && guess.is_none() {
-            return;
-        }
-        self.times =
-            guess.map_or(sized.actual, |it| from_fn(|lag| sized.ratios[lag] * it[lag % 2]));
-        let len = self.len();
-        self.times[len..].fill(0.0);
-        self.nearest = [[f32::INFINITY; HISTORY]; 2];
-        for other in 0..self.len() {
-            let ([first, second], time) = (&mut self.nearest, self.times[other]);
-            for lag in 0..HISTORY {
-                let distance =
-                    if lag == other { f32::INFINITY } else { (self.times[lag] - time).abs() };
-                [first[lag], second[lag]] = meet([first[lag], second[lag]], distance);
-            }
-        }
-        self.set_horizon();
-        self.drawn = (self.waits, 0.0);
-        self.draw();
     }
 
     /// The slack that this work gives to whatever it is queued behind.
@@ -253,15 +223,15 @@ impl Forecast {
         (self.waits > 0).then(|| Slack::of(&mut { self.times }[..self.len()]))
     }
 
-    /// Where in a sighting the end is likely to have been.
-    pub fn likely_end(&self, sighting: Sighting) -> f64 {
-        self.locate(sighting).time
+    /// Where in a span the end is likely to have been.
+    pub fn likely_end(&self, span: Span) -> f64 {
+        self.locate(span).time
     }
 
     /// Learns from a wait, by one step of online expectation-maximisation. Returns its likely end. The next
     /// [`expect`](Self::expect) brings the curve up to date.
-    pub fn learn(&mut self, sighting: Sighting) -> f64 {
-        let end = self.locate(sighting);
+    pub fn learn(&mut self, span: Span) -> f64 {
+        let end = self.locate(span);
         if self.waits > 0 {
             let [close, near, ..] = end.kinds.map(|chance| chance as f32);
             let won = end.lags[0] * self.bet / self.lag_weights()[0];
@@ -279,32 +249,29 @@ impl Forecast {
         self.doubt = end.doubt;
         let time = end.time as f32;
         self.remember(time);
-        if let Some(Sized { sizing, actual, ratios, is_applied, is_stale }) =
-            self.sized.as_deref_mut()
-        {
-            let guess = self.size.and_then(|size| sizing.learn(size, time));
+        if let Some(Sized { sizing, actual, ratios, guess }) = self.sized.as_deref_mut() {
+            self.size.inspect(|&size| sizing.learn(size, time, *guess));
             push(actual, time);
-            push(ratios, guess.map_or(ratios[0], |guess| time / nearest(guess, time)));
-            *is_stale = *is_applied || (self.size.is_some() && sizing.is_telling());
-            if *is_stale {
+            push(ratios, guess.take().map_or(ratios[0], |guess| time / guess));
+            if sizing.is_telling && self.size.is_some() {
                 return end.time;
             }
         }
 
         let mean = sum(&from_fn(|lag| self.weights[lag] * self.times[lag]));
         let is_old = self.waits.wrapping_sub(self.drawn.0) > (self.drawn.0 / 4).min(MAX_REUSE);
-        if is_doubt_new || is_old || (mean - self.drawn.1).abs() > CLOSE_LEAST {
+        if is_doubt_new || is_old || (mean - self.drawn.1).abs() > CLOSE.1 {
             self.drawn = (self.waits, mean);
             self.draw();
         }
         end.time
     }
 
-    fn locate(&self, sighting: Sighting) -> Location {
+    fn locate(&self, span: Span) -> Location {
         // An exact time has no width, and so no mass, without this.
-        let miss = sighting.miss as f32;
-        let hit = (sighting.hit as f32).max(miss * (1.0 + 1e-6) + 0.05);
-        let [close, near] = self.spans().map(|spans| spans.overlap(&self.weights, miss, hit));
+        let miss = span.miss as f32;
+        let hit = (span.hit as f32).max(miss * (1.0 + 1e-6) + 0.05);
+        let [close, near] = self.ranges().map(|ranges| ranges.overlap(&self.weights, miss, hit));
         let (miss, hit, horizon) = (f64::from(miss), f64::from(hit), self.horizon);
         let unseen = if miss < horizon { (hit.min(horizon) - miss) / horizon } else { 0.0 };
         let running = |time: f64| tail_running(time - horizon, self.tail_scale());
@@ -329,7 +296,7 @@ impl Forecast {
         let moments = [close.1.into(), near.1.into(), unseen * middles[0], beyond * middles[1]];
         let time = miss + (0..KINDS).map(|kind| weights[kind] * moments[kind]).sum::<f64>();
         Location {
-            time: time.min(sighting.hit).max(sighting.miss),
+            time: time.min(span.hit).max(span.miss),
             doubt,
             lags: from_fn(|lag| weights[0] as f32 * close.0[lag] + weights[1] as f32 * near.0[lag]),
             kinds: from_fn(|kind| weights[kind] * shares[kind]),
@@ -337,47 +304,49 @@ impl Forecast {
     }
 
     fn remember(&mut self, time: f32) {
-        let ([first, second], others) = (&mut self.nearest, self.waits.min(HISTORY - 1));
-        let mut own = [f32::INFINITY; 2];
-        for lag in 0..others {
-            let distance = (self.times[lag] - time).abs();
-            [first[lag], second[lag]] = meet([first[lag], second[lag]], distance);
-            own = meet(own, distance);
-        }
-        for (figures, new) in [(&mut self.times, time), (first, own[0]), (second, own[1])] {
-            push(figures, new);
-        }
+        push(&mut self.times, time);
         self.waits = self.waits.checked_add(1).unwrap_or(HISTORY);
 
         let (mut weights, len) = (self.lag_weights(), self.len());
         weights[len..].fill(0.0);
         let scale = sum(&weights).recip();
         self.weights = weights.map(|weight| weight * scale);
-        self.set_horizon();
+        self.measure();
     }
 
-    fn set_horizon(&mut self) {
-        self.horizon = self.spans()[1].to.into_iter().fold(0.0, greater).into();
+    /// Finds the gaps between the samples, and the horizon.
+    fn measure(&mut self) {
+        let (mut first, mut second) = ([f32::INFINITY; HISTORY], [f32::INFINITY; HISTORY]);
+        self.gaps = second;
+        // The nearest of all is the sample itself.
+        for &other in &self.times[..self.len()] {
+            for lag in 0..HISTORY {
+                let distance = (self.times[lag] - other).abs();
+                self.gaps[lag] = lesser(self.gaps[lag], greater(second[lag], distance));
+                second[lag] = lesser(second[lag], greater(first[lag], distance));
+                first[lag] = lesser(first[lag], distance);
+            }
+        }
+        self.horizon = self.ranges()[1].to.into_iter().fold(0.0, greater).into();
     }
 
     /// Those that are close, and those that are near.
-    fn spans(&self) -> [Spans; 2] {
-        let (times, second) = (&self.times, &self.nearest[1]);
-        let least = |lag: usize| CLOSE_LEAST + 4e-6 * times[lag];
-        let close: ByLag = from_fn(|lag| {
-            greater(lesser(CLOSE * second[lag], CLOSE_MOST * times[lag]), least(lag))
-        });
+    fn ranges(&self) -> [Ranges; 2] {
+        let (times, second) = (&self.times, &self.gaps);
+        let least = |lag: usize| CLOSE.1 + 4e-6 * times[lag];
+        let close: ByLag =
+            from_fn(|lag| greater(lesser(CLOSE.0 * second[lag], CLOSE.2 * times[lag]), least(lag)));
         let near = from_fn(|lag| 3.0 * close[lag] + NEAR.0 * times[lag] + NEAR.1);
-        [Spans::around(times, &close), Spans::around(times, &near)]
+        [Ranges::around(times, &close), Ranges::around(times, &near)]
     }
 
     fn draw(&mut self) {
-        let (kinds, spans, len) = (self.kind_weights(), self.spans(), self.len());
-        // The time of each end of a span, and the step that the density takes there.
+        let (kinds, ranges, len) = (self.kind_weights(), self.ranges(), self.len());
+        // The time of each end of a range, and the step that the density takes there.
         let mut ends = [[(0.0, 0.0); 2]; 2 * HISTORY];
-        for (kind, spans) in spans.iter().enumerate() {
+        for (kind, ranges) in ranges.iter().enumerate() {
             for lag in 0..len {
-                let (from, to) = (spans.from[lag], spans.to[lag]);
+                let (from, to) = (ranges.from[lag], ranges.to[lag]);
                 let density = self.weights[lag] * kinds[kind] as f32 / (to - from);
                 ends[2 * ((self.waits - 1 - lag) % HISTORY) + kind] =
                     [(from, density), (to, -density)];
@@ -441,7 +410,7 @@ mod tests {
 
     fn taught(times: impl IntoIterator<Item = f64>) -> Forecast {
         let mut forecast = Forecast::default();
-        times.into_iter().for_each(|time| _ = forecast.learn(Sighting::exact(time)));
+        times.into_iter().for_each(|time| _ = forecast.learn(Span::exact(time)));
         forecast
     }
 
@@ -452,7 +421,7 @@ mod tests {
     #[test]
     fn a_late_wake_up_is_not_learned_as_the_run_time() {
         let mut forecast = taught([1000.0; 50]);
-        (0..50).for_each(|_| _ = forecast.learn(Sighting { miss: 950.0, hit: 1500.0 }));
+        (0..50).for_each(|_| _ = forecast.learn(Span { miss: 950.0, hit: 1500.0 }));
         assert!((quantile(&forecast, 0.5) - 1000.0).abs() < 10.0);
     }
 
@@ -463,7 +432,7 @@ mod tests {
         for time in cycle {
             assert!((quantile(&forecast, 0.2) - time).abs() < 3.0);
             assert!((quantile(&forecast, 0.8) - time).abs() < 3.0);
-            forecast.learn(Sighting::exact(time));
+            forecast.learn(Span::exact(time));
         }
     }
 

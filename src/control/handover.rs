@@ -1,23 +1,17 @@
 //! Whether to leave the rest of a wait to the driver.
 //!
-//! The schedule is played forward along the curve, and at each poll the expected cost so far is added
-//! to that of blocking from there on. The cheapest of those points is when to hand over. If the limits on
-//! a sleep got in its way, it is played again with an alarm set, which lifts them.
+//! On a straight piece of the curve, polling has a cost in closed form. With a gap `g` between polls, it is the CPU of
+//! `length / g` wake-ups for the work that still runs, and the price of `g / 2` for the work that ends. Against that
+//! stands what blocking costs the work that ends there. The time to hand over is where polling is furthest ahead.
 
-use super::bands::{BANDS, EDGES, NAP, band_of};
-use super::blocks::block_cpu;
-use super::core::Core;
-use super::schedule::{Move, OWN_COLD, Schedule, Terms};
+use super::blocks::Blocks;
+use super::curve::Piece;
+use super::load::NAP;
+use super::schedule::{Schedule, Terms};
+use super::sleeps::row_of;
 
-/// Polling is played forward until no more than this share of the work is still running. What it would
-/// do after that hardly matters yet, and is looked at if the wait gets there.
+/// The curve is followed until no more than this share of the work still runs. The rest is reviewed if it comes to that.
 const NEGLIGIBLE: f64 = 0.02;
-
-/// A bound on the work of one review. Cutting it short errs towards blocking.
-const MAX_STEPS: usize = 100;
-
-/// A review can take as much CPU as several wake-ups, so a verdict serves up to this many similar waits.
-const MAX_REUSE: usize = 15;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Verdict {
@@ -29,143 +23,76 @@ pub(crate) enum Verdict {
     AlarmAndPollUntil(f64),
 }
 
-/// The expected cost of blocking from any moment on. A block is priced by the whole length of the wait,
-/// since the core is no warmer for having slept the first part on a timer.
-struct Blocking {
-    /// For each band: the cost of a block that ends in it, the chance of running past it, and the
-    /// expected cost of all that do.
-    bands: [(f64, f64, f64); BANDS],
-}
-
-impl Blocking {
-    fn new(Schedule { curve, host, terms, .. }: Schedule<'_>, start: f64) -> Self {
-        let mut bands = [(0.0, 0.0, 0.0); BANDS];
-        let (mut above, mut running_above, mut cost_above) = (0.0, 0.0, 0.0);
-        for (band, &edge) in EDGES.iter().enumerate().rev() {
-            let late = host.blocks.usual(band);
-            // The device's timer stops short of the next launch, which a block leaves cold.
-            let cold = host.cold_launch(edge.min(EDGES[BANDS - 2]), Core::default(), false);
-            let cost = block_cpu(late + cold)
-                + OWN_COLD * cold
-                + terms.price * terms.slack.idle_time(late + cold);
-            let running = if edge.is_finite() { curve.gap(start, edge).running } else { 0.0 };
-            cost_above += above * (running - running_above);
-            bands[band] = (cost, running, cost_above);
-            (above, running_above) = (cost, running);
-        }
-        Self { bands }
-    }
-
-    fn from(&self, time: f64, running: f64) -> f64 {
-        let (cost, running_above, cost_above) = self.bands[band_of(time)];
-        cost * (running - running_above) + cost_above
-    }
-}
-
-/// The outcome of playing a schedule forward.
-struct Play {
-    cost: f64,
-    /// How long to poll for, if at all.
-    until: Option<f64>,
-    was_limited: bool,
-}
-
-fn play(schedule: Schedule<'_>, blocking: &Blocking, start: f64, mut core: Core) -> Play {
-    let price = schedule.terms.poll_price();
-    let mut best = Play { cost: blocking.from(start, 1.0), until: None, was_limited: false };
-    let (mut now, mut running, mut spent) = (start, 1.0, 0.0);
-    let least_cpu = schedule.host.sleeps.cost(NAP, core).cpu;
-    // Here every sleep is as late as usual. A tick falls anywhere, and the rest of it is spun or lost.
-    let mut tick = schedule.host.sleeps.tick.length() / 4.0;
-    for step in 0..MAX_STEPS {
-        let look = schedule.look(now, core);
-        best.was_limited |= look.is_limited();
-        let (next, gap, cost) = match schedule.approach(&look, now, core) {
-            Move::Sleep { length, cost, count } => {
-                // A run of naps is taken at once, all but the last, unless the core may yet come to rest.
-                let may_rest = core.is_drowsy() && step < MAX_STEPS / 4;
-                let count = if may_rest { 1.0 } else { (count - 1.0).max(1.0) };
-                let next = now + count * (length + cost.late);
-                let gap = schedule.curve.gap(now, next);
-                let goes_cold = length > NAP && !core.is_cold();
-                let cold = if goes_cold { schedule.cost_of_cold(length, core) } else { 0.0 };
-                core.slept(length, cost.late, count);
-                let alone = count * cost.cpu + cold;
-                let shared = alone
-                    .min(least_cpu + (alone - least_cpu) / (1 + schedule.terms.company) as f64);
-                (next, gap, shared + std::mem::take(&mut tick) + price * gap.overdue / count)
-            }
-            Move::Spin { until } => {
-                let gap = schedule.curve.gap(now, until);
-                (until, gap, until - now - gap.overdue)
-            }
-            Move::WarmUp => {
-                core.is_warmed = true;
-                continue;
-            }
-        };
-        (spent, running) = (spent + running * cost, running * gap.running);
-        let total = spent + blocking.from(next, running);
-        if total < best.cost {
-            // Real wake-ups scatter, so the next review is due from halfway through the last step.
-            (best.cost, best.until) = (total, Some((now + next) / 2.0));
-        }
-        if spent >= best.cost || running <= NEGLIGIBLE {
-            break;
-        }
-        now = next;
-    }
-    best
-}
-
 /// Decides how to go on after a miss.
-pub(crate) fn review(schedule: Schedule<'_>, miss: f64) -> Verdict {
-    let Schedule { curve, host, terms, .. } = schedule;
-    let blocking = Blocking::new(schedule, miss);
-    // The naps that first make the core busy serve many waits.
-    let core = if terms.keeps_busy { host.core.kept_busy() } else { host.core };
-    let plain = play(schedule, &blocking, miss, core);
+pub(crate) fn review(
+    schedule: Schedule<'_>,
+    blocks: &Blocks,
+    miss: f64,
+    may_set_alarm: bool,
+) -> Verdict {
+    let Schedule { curve, sleeps, terms, .. } = schedule;
+    // The driver wakes a thread too unevenly for a percentile, and polling at the target's pace is as cheap.
+    if terms.target.is_some_and(|target| target.tail.is_some()) && !sleeps.is_coarse() {
+        return Verdict::PollUntil(f64::INFINITY);
+    }
+    let (gain, until) = furthest_ahead(schedule, blocks, miss);
     let end = curve.when_ended(miss, 0.5);
+    let is_limited = end > schedule.levels.poll_by(miss, 0.0).min(miss + terms.longest(miss));
     // An alarm wakes the driver's thread even if it is not needed, which only a block can put a price on.
-    if plain.was_limited && terms.may_set_alarm && host.blocks.is_known(end) {
+    if may_set_alarm && is_limited && blocks.is_known(end, sleeps.total) {
         let terms = &Terms { has_alarm: true, ..*terms };
-        let guarded = play(Schedule { terms, ..schedule }, &blocking, miss, core);
-        let alarm = block_cpu(host.blocks.usual(band_of(end)));
-        if let Some(until) = guarded.until.filter(|_| guarded.cost + alarm < plain.cost) {
-            return Verdict::AlarmAndPollUntil(until);
+        let guarded = furthest_ahead(Schedule { terms, ..schedule }, blocks, miss);
+        if guarded.0 - Blocks::cpu(blocks.usual(end, sleeps.total)) > gain {
+            return Verdict::AlarmAndPollUntil(guarded.1);
         }
     }
-    plain.until.map_or(Verdict::HandOver, Verdict::PollUntil)
+    if gain > 0.0 { Verdict::PollUntil(until) } else { Verdict::HandOver }
 }
 
-/// The verdict at the start of one of a key's waits.
-#[derive(Clone, Copy)]
-pub(crate) struct LastReview {
-    pub verdict: Verdict,
-    waits: usize,
-    revision: u32,
-    /// The predicted time left, the credit and the slack.
-    facts: [f32; 3],
-}
-
-impl LastReview {
-    /// The `last` review if little has changed since, and otherwise a new one. `waits` counts the key's.
-    pub fn renewed(last: Option<Self>, schedule: Schedule<'_>, miss: f64, waits: usize) -> Self {
-        let (left, revision) =
-            (schedule.curve.when_ended(miss, 0.5) - miss, schedule.host.revision());
-        let facts =
-            [left, schedule.terms.credit, schedule.terms.slack.short()].map(|fact| fact as f32);
-        let is_similar = |(old, new): (&f32, f32)| (old - new).abs() <= 0.25 * old;
-        last.filter(|last| {
-            waits.wrapping_sub(last.waits) <= (last.waits / 4).min(MAX_REUSE)
-                && last.revision == revision
-                && last.facts.iter().zip(facts).all(is_similar)
-        })
-        .unwrap_or_else(|| Self {
-            verdict: review(schedule, miss),
-            waits,
-            revision,
-            facts,
-        })
-    }
+/// The most that polling can gain over blocking at once, and until when it takes.
+fn furthest_ahead(schedule: Schedule<'_>, blocks: &Blocks, miss: f64) -> (f64, f64) {
+    let Schedule { curve, levels, sleeps, terms, .. } = schedule;
+    let (nap, is_coarse) = (sleeps.cost(NAP, true), sleeps.is_coarse());
+    let (mut gain, mut best, mut cold, mut block) = (0.0, (0.0, miss), 1.0, (usize::MAX, 0.0));
+    curve.follow(miss, |Piece { from, length, ended, ending }| {
+        let (to, running) = (from + length, 1.0 - ended - ending / 2.0);
+        let best_gap =
+            |cpu: f64| (2.0 * cpu * running * length / (terms.poll_price * ending)).sqrt();
+        let with_gap = |cpu: f64, gap: f64| running * cpu + terms.poll_price * ending * gap / 2.0;
+        let (gap, mut cost) = (best_gap(nap.cpu), running * length);
+        if !is_coarse {
+            cost = cost.min(with_gap(nap.cpu * length / gap.min(NAP), gap.min(NAP)));
+        }
+        if length > NAP + sleeps.tick() && (gap > NAP || is_coarse) {
+            let polls = if terms.has_alarm { 0.0 } else { levels.polls_between(from, to) };
+            // A piece that is most of the wait so far takes a sleep of its own. Others may share one.
+            let apart = if polls > 0.0 || length > from { length / (1.0 + polls) } else { to };
+            let gap = best_gap(sleeps.cost(gap.min(apart), false).cpu).min(apart);
+            let gap = gap.min(terms.longest(from)).max(sleeps.tick());
+            let (distance, least) = (length.max(gap), nap.cpu * length / gap);
+            let [idle, loaded] =
+                schedule.costs_of_sleeping(distance, gap, cold * distance / length);
+            let alone = idle.min(loaded) * length / distance;
+            let shared = alone.min(least + (alone - least) / (1 + terms.company) as f64);
+            let sleeping = with_gap(shared + sleeps.tick() / 2.0, gap);
+            if sleeping < cost && gap <= terms.longest(from) {
+                (cost, cold) = (sleeping, 0.0);
+            }
+        }
+        let middle = from + length / 2.0;
+        if ending > 0.0 && block.0 != row_of(middle) {
+            // The device's timer stops short of the next launch, which a block leaves cold.
+            let launch = sleeps.cold_launch(middle, false, false);
+            let late = blocks.usual(middle, sleeps.total) + launch;
+            block = (
+                row_of(middle),
+                Blocks::cpu(late) + launch + terms.price * terms.slack.idle_time(late),
+            );
+        }
+        gain += ending * block.1 - cost;
+        if gain > best.0 {
+            best = (gain, to);
+        }
+        (1.0 - ended - ending <= NEGLIGIBLE).then_some(best)
+    })
 }

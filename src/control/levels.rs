@@ -40,6 +40,15 @@ impl Levels {
         }
     }
 
+    /// About how many polls the ranges call for between two times, besides one at the end.
+    pub fn polls_between(&self, from: f64, to: f64) -> f64 {
+        let within = |range: &(f32, f32)| to.min(range.1.into()) - from.max(range.0.into());
+        let ahead = self.ranges[..self.len].iter().filter(|range| within(range) > 0.0);
+        ahead
+            .map(|range| (within(range) / MAX_GAP).floor() + f64::from(f64::from(range.1) < to))
+            .sum()
+    }
+
     /// The time by which to poll again after a miss. Work that is queued behind gives up to `slack` more,
     /// but it may have dropped to the same level.
     pub fn poll_by(&self, miss: f64, slack: f64) -> f64 {

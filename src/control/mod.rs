@@ -1,45 +1,40 @@
 //! The controller: what was seen goes in, and a decision comes out. It reads no clock.
 //!
-//! It minimises the *cost* of a wait: CPU time, plus latency at a *price*. All times are
-//! microseconds in `f64`. Within a wait they count from its *origin*, the launch.
+//! It minimises the *cost* of a wait: CPU time, plus latency at a *price*. All times are microseconds in `f64`. Within a
+//! wait they count from its *origin*, the launch. A *miss* is a poll that finds the work running.
 //!
-//! - A key's [`forecast`] turns its recent waits into a [`curve`]: the chance that the work is still
-//!   running at each moment. [`sizing`] scales them to the size of the work.
-//! - [`sleeps`] and [`blocks`] know how late this host wakes from each, and what that costs. A sleep
-//!   longer than a *nap* also leaves the [`core`] *cold*, and [`turnaround`] measures what that does
-//!   to the caller.
-//! - The [`schedule`] chooses the next *look* at the work, and how to pass the time until then.
-//! - [`handover`] plays the schedule forward, to see whether the driver would wait more cheaply.
+//! - A key's [`forecast`] turns its recent waits into a [`curve`]: the chance that the work is still running at each
+//!   moment. [`sizing`] scales them to the size of the work.
+//! - [`sleeps`] is a table of what a sleep costs on this host, by its length and the thread's recent [`load`].
+//!   [`blocks`] is the same for the driver's blocking wait. Each figure is an [`estimate`] that expires.
+//! - The [`schedule`] chooses when to poll next, and how to pass the time until then.
+//! - [`handover`] says when the driver would wait more cheaply.
 //! - The [`account`] and the [`levels`] limit each sleep, whatever the forecast says.
-//! - [`price`] is the feedback loop that holds a latency target.
+//! - [`target`] is the feedback loop that moves the price.
 
 mod account;
-mod bands;
 mod blocks;
-mod core;
 mod curve;
+mod estimate;
 mod forecast;
 mod handover;
-mod host;
 mod levels;
-mod price;
-mod recent;
+mod load;
 mod schedule;
 mod sizing;
 mod slack;
 mod sleeps;
-mod tick;
-mod turnaround;
+mod target;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use self::core::Core;
 pub(crate) use account::{Account, POLLED_INCOME, STAKE, WATCHED_INCOME};
-pub(crate) use bands::{NAP, TIMED_SLEEP};
-pub(crate) use forecast::{Forecast, Sighting};
-pub(crate) use handover::{LastReview, Verdict, review};
-pub(crate) use host::Host;
+pub(crate) use blocks::Blocks;
+pub(crate) use forecast::{Forecast, Span};
+pub(crate) use handover::{Verdict, review};
 pub(crate) use levels::Levels;
-pub(crate) use price::Price;
-pub(crate) use schedule::{BACKSTOP, Look, Move, Schedule, Terms};
+pub(crate) use load::{Load, NAP};
+pub(crate) use schedule::{Look, Move, Schedule, Terms};
 pub(crate) use slack::Slack;
-pub(crate) use sleeps::{HELD_UP, Slept};
-pub(crate) use turnaround::{MAX_SLOWDOWN, Turnaround};
+pub(crate) use sleeps::{MAX_SLOWDOWN, Sleeps, Slept};
+pub(crate) use target::{Price, Target};

@@ -1,107 +1,86 @@
 //! When to poll next, and how to pass the time until then.
 //!
-//! After a miss, the next *look* is at the earlier of two moments:
+//! After a miss, the next poll is at the earlier of two moments:
 //!
-//! - when the expected lateness has come to cost as much as a wake-up. With a wake-up's CPU `c`, a
-//!   price `p` and a steady hazard `h`, that gap is `sqrt(2c / (p·h))`, the optimum of the inspection
-//!   problem;
-//! - when the work is *due*: done with chance `1 / (1 + p)`, past which arriving later costs more in
-//!   latency than it saves in spinning.
+//! - when the expected lateness has come to cost as much as a wake-up. With a wake-up's CPU `c`, a price `p` and a
+//!   steady hazard `h`, that gap is `sqrt(2c / (p·h))`, the optimum of the inspection problem;
+//! - when the work is *due*: done with chance `1 / (1 + p)`, past which arriving later costs more in latency than it
+//!   saves in spinning.
 //!
-//! The look is reached by long sleeps, by naps or by spinning, whichever the host makes cheapest.
+//! It is reached by long sleeps, by naps or by spinning, whichever the table of sleeps makes cheapest.
 
-use super::bands::{NAP, TIMED_SLEEP};
-use super::core::{Core, RESTING};
 use super::curve::Curve;
-use super::host::Host;
 use super::levels::Levels;
-use super::price::DEFAULT;
+use super::load::{Load, NAP};
 use super::slack::Slack;
-use super::sleeps::SleepCost;
+use super::sleeps::{SleepCost, Sleeps};
+use super::target::{AIM, DEFAULT_PRICE, Target};
 
-/// With an alarm set, the work is still polled this often, since the thread that rings it also
-/// runs the program's own host functions, and some drivers do not ring after a fault.
-pub(crate) const BACKSTOP: f64 = 100e3;
-
-/// However low the price, the work is due by this chance. A wait that always hit on waking would never
-/// find out how late it is.
+/// However low the price, the work is due by this chance. A wait that always hit on waking would never find out how
+/// late it is.
 const MAX_DUE_CHANCE: f64 = 0.85;
 
-/// A spin is not reconsidered more often than this, since deciding takes longer than a poll.
-const MIN_SPIN: f64 = 6.0;
-
-/// Past the forecast, a gap is at most the greater of this many microseconds and this share of the time
-/// so far. Together they hold a first wait of over 12 s under both 1% CPU and 0.1% lateness.
+/// Past the forecast, a gap is at most the greater of this many microseconds and this share of the time so far.
+/// Together they hold a first wait of over 12 s under both 1% CPU and 0.1% lateness.
 const MAX_UNFORESEEN_GAP: (f64, f64) = (11e3, 0.0009);
 
-/// A wait with slack may use up this share of it on average. More saves next to no CPU, and lets the odd
-/// late wake-up exceed it.
+/// A wait with slack may use up this share of it on average. More saves next to no CPU, and lets the odd late wake-up
+/// exceed it.
 const SLACK_USED: f64 = 0.15;
-
-/// Without a warm-up, real C++ and Python loops lost this many times what a cold launch alone explains,
-/// and their turnaround showed little of it.
-const UNSEEN_COLD: f64 = 4.0;
-
-/// After a long sleep, the start of the next wait runs cold too, and the arrival scatters. On real
-/// hosts the two cost about this many times what a cold launch loses.
-pub(super) const OWN_COLD: f64 = 1.3;
-
-/// The driver's own look is too brief to show how cold the core is, but a wake-up's lateness does. After sleeps
-/// of 1 to 10 ms, Python loops lost up to this many times that.
-const COLD_PER_LATE: f64 = 0.5;
-
-/// Until it is due, watched work is not looked at more often than after this share of the time so far. The
-/// lateness that this saves is lost among the run times.
-const LEAST_WATCHED_GAP: f64 = 0.003;
 
 /// What stays the same throughout a wait.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Terms {
     pub price: f64,
+    /// The price of a poll's lateness, which slack lowers, and the factor by which a low balance brings polls forward.
+    pub poll_price: f64,
+    pub caution: f64,
+    pub target: Option<Target>,
     pub slack: Slack,
+    /// Whether there is enough slack to wake late on purpose.
+    pub uses_slack: bool,
     /// The number of other waits on the thread, which share its sleeps.
     pub company: usize,
     /// The most time between two polls that the account allows, and how that grows as the wait goes on.
-    pub credit: f64,
-    pub credit_growth: f64,
-    /// The factor by which a low balance raises the price, when it comes to choosing looks.
-    pub thrift: f64,
+    pub credit: (f64, f64),
     pub max_latency: f64,
+    /// The least gap until the work is due, as a share of the time so far.
+    pub least_gap: f64,
     /// Whether an alarm will end any sleep when the work does, which lifts those limits.
     pub has_alarm: bool,
-    pub may_set_alarm: bool,
     /// Where the first sleep ends at the latest.
     pub first_wake: f64,
-    /// What a cold core is feared to add to the caller's own code, if it was idle and if it was busy.
-    pub slowdown: [f64; 2],
     pub may_warm: bool,
-    /// Whether the driver makes the looks.
-    pub is_watched: bool,
-    /// Whether long sleeps leave enough to naps for the core to stay busy.
-    pub keeps_busy: bool,
-    /// The lower price that makes the schedule use the slack.
-    pub relaxed_price: Option<f64>,
+    /// Whether long sleeps leave enough to naps for the thread to stay loaded.
+    pub stays_loaded: bool,
 }
 
 impl Terms {
-    /// Lowers the price, if there is enough slack for that. Such a wait has no reason to arrive early
-    /// or warm.
-    pub fn using_slack(self, host: &Host) -> Self {
-        if self.slack.short() == 0.0 {
-            return self;
-        }
-        let sleep = host.sleeps.cost(self.slack.short(), Core::default());
-        let lateness = SLACK_USED * (self.slack.short() - sleep.very_late);
-        if self.price * lateness <= sleep.cpu {
-            return self;
-        }
-        let relaxed_price = Some(sleep.cpu / lateness);
-        Self { relaxed_price, first_wake: f64::INFINITY, may_warm: false, ..self }
+    /// With an alarm set, the work is still polled this often, since the thread that rings it also runs the program's
+    /// own host functions, and some drivers do not ring after a fault.
+    pub const WITH_ALARM: f64 = 100e3;
+
+    /// Lowers the price, if there is enough slack for that. Such a wait has no reason to arrive early or warm.
+    pub fn using_slack(self, sleeps: &Sleeps) -> Self {
+        let sleep =
+            Some(self.slack.short()).filter(|&slack| slack > 0.0).map(|it| sleeps.cost(it, false));
+        let lateness = sleep.map_or(0.0, |it| SLACK_USED * (self.slack.short() - it.very_late));
+        sleep.filter(|sleep| self.price * lateness > sleep.cpu).map_or(self, |sleep| {
+            let poll_price = sleep.cpu / lateness;
+            Self {
+                poll_price,
+                uses_slack: true,
+                first_wake: f64::INFINITY,
+                may_warm: false,
+                ..self
+            }
+        })
     }
 
-    /// The price of a poll's lateness.
-    pub(super) fn poll_price(&self) -> f64 {
-        self.relaxed_price.unwrap_or(self.price)
+    /// The longest gap after a miss at this time.
+    pub(super) fn longest(&self, miss: f64) -> f64 {
+        let allowed = self.max_latency.min(self.credit.0 + self.credit.1 * miss);
+        if self.has_alarm { Self::WITH_ALARM.max(self.max_latency) } else { allowed }
     }
 }
 
@@ -109,7 +88,7 @@ impl Terms {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Look {
     miss: f64,
-    aim: f64,
+    pub aim: f64,
     /// Waking any later than this would cost another wake-up's worth of lateness.
     limit: f64,
     due: f64,
@@ -127,10 +106,6 @@ impl Look {
     /// Whether a miss at this time is only one on the way, which changes nothing.
     pub fn is_far_from(&self, miss: f64) -> bool {
         self.aim - miss > 2.0 * NAP
-    }
-
-    pub(super) fn is_limited(&self) -> bool {
-        self.poll_by < self.aim
     }
 }
 
@@ -153,37 +128,51 @@ pub(crate) enum Move {
 pub(crate) struct Schedule<'a> {
     pub curve: &'a Curve,
     pub levels: &'a Levels,
-    pub host: &'a Host,
+    pub sleeps: &'a Sleeps,
+    pub load: Load,
     pub terms: &'a Terms,
 }
 
 impl Schedule<'_> {
-    /// The next look after a miss.
-    pub fn look(&self, miss: f64, core: Core) -> Look {
-        let Self { curve, host, terms, .. } = self;
-        let (nap, price) = (host.sleeps.cost(NAP, core), terms.thrift * terms.poll_price());
+    /// The next poll after a miss.
+    pub fn look(&self, miss: f64) -> Look {
+        let Self { curve, sleeps, terms, .. } = *self;
+        let (nap, price) =
+            (sleeps.cost(NAP, self.load.is_loaded(NAP)), terms.caution * terms.poll_price);
         let mut due = curve.when_ended(miss, (1.0 + price).recip().min(MAX_DUE_CHANCE));
         let patience = nap.cpu / price;
-        let soonest = if terms.is_watched { miss + LEAST_WATCHED_GAP * miss } else { miss };
-        let mut aim = curve.when_late_by(miss, patience).max(soonest).min(due);
+        let mut aim =
+            curve.when_late_by(miss, patience).max(miss + terms.least_gap * miss).min(due);
+        let mut limit = None;
+        if let Some(Target { latency, tail: Some(tail) }) = terms.target
+            && curve.when_ended(miss, 0.5) - miss > nap.cpu
+        {
+            // Lateness within the target is free, so the gap is that long, and longer where an end is unlikely.
+            let relief = DEFAULT_PRICE / price;
+            let free = AIM * latency * relief.min(1.0).sqrt();
+            let latest = curve.when_ended(miss, (tail * relief / 30.0).min(0.5)) + free;
+            due = due.max(miss + free);
+            (aim, limit) = (latest.min(due), Some(latest));
+        }
         if curve.is_unforeseen(miss) {
             aim = aim.min(miss + MAX_UNFORESEEN_GAP.0.max(MAX_UNFORESEEN_GAP.1 * miss));
         }
-        if terms.relaxed_price.is_some() && aim == due && aim - miss > TIMED_SLEEP {
-            // Waking a little early would take another sleep, while waking late is free and is timed.
-            let sleep = host.sleeps.cost(aim - miss, core);
+        if terms.uses_slack && aim == due && aim - miss > 6.0 * NAP {
+            // Waking a little early would take another sleep, while waking late is free.
+            let sleep = sleeps.cost(aim - miss, false);
             due += sleep.very_late - sleep.late;
             aim = due;
         }
         let mut look = self.renew(Look { aim, limit: aim, due, ..Look::default() }, miss);
         if aim - miss > nap.cpu {
-            let lateness = curve.gap(miss, aim).overdue;
-            look.limit = curve.when_late_by(miss, lateness + patience).max(aim);
-            look.lateness = if terms.relaxed_price.is_some() { 0.0 } else { lateness };
+            let lateness = curve.overdue(miss, aim);
+            look.limit =
+                limit.unwrap_or_else(|| curve.when_late_by(miss, lateness + patience)).max(aim);
+            look.lateness = if terms.uses_slack || limit.is_some() { 0.0 } else { lateness };
         }
         // On a coarse timer no sleep may be short enough, yet the shortest can still beat spinning.
         let next_tick = miss + 1.5 * nap.very_late;
-        if host.is_coarse()
+        if sleeps.is_coarse()
             && (look.aim..=look.poll_by).contains(&next_tick)
             && self.beats_spinning(miss, miss, 0.0, nap)
         {
@@ -192,151 +181,147 @@ impl Schedule<'_> {
         look
     }
 
-    /// The same look, after a miss on the way to it.
+    /// The same poll, after a miss on the way to it.
     pub fn renew(&self, look: Look, miss: f64) -> Look {
-        let Terms { credit, credit_growth, max_latency, slack, has_alarm, .. } = *self.terms;
-        let poll_by = if has_alarm {
-            miss + BACKSTOP.max(max_latency)
-        } else {
-            let allowed = max_latency.min(credit + credit_growth * miss);
-            (miss + allowed).min(self.levels.poll_by(miss, slack.short()))
-        };
-        Look { miss, poll_by, ..look }
+        let level = || self.levels.poll_by(miss, self.terms.slack.short());
+        let poll_by = miss + self.terms.longest(miss);
+        Look {
+            miss,
+            poll_by: if self.terms.has_alarm { poll_by } else { poll_by.min(level()) },
+            ..look
+        }
     }
 
-    /// The first move on the way to a look.
-    pub fn approach(&self, look: &Look, now: f64, core: Core) -> Move {
-        let lead = if core.is_warmed { 0.0 } else { self.lead(core.cooled_by, core) };
+    /// The first move on the way to a poll.
+    pub fn approach(&self, look: &Look, now: f64) -> Move {
+        let cooled_by = self.load.cooled_by.filter(|_| !self.load.is_warmed);
+        let lead = cooled_by.map_or(0.0, |(length, is_loaded)| self.lead(length, is_loaded));
         // A warm-up is made as late as it can be, unless the end may come at any poll from now on.
         let polls_densely = look.aim < look.due && look.aim - look.miss <= NAP;
         if lead > 0.0 && (polls_densely || look.due - lead - now < NAP) {
             return Move::WarmUp;
         }
-        let naps = self.by_naps(look, now, lead, core);
+        let naps = self.by_naps(look, now, lead);
         let is_far = !matches!(naps, Some((_, Move::Sleep { count: 1.0, .. })));
-        let long = if is_far { self.by_long_sleeps(look, now, core) } else { None };
-        let cheapest = [naps, long].into_iter().flatten().min_by(|a, b| a.0.total_cmp(&b.0));
-        match cheapest {
+        let long = if is_far { self.by_long_sleeps(look, now) } else { None };
+        match [naps, long].into_iter().flatten().min_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((_, sleep @ Move::Sleep { length, cost, count }))
                 if (count > 1.0 && length > cost.cpu)
                     || self.beats_spinning(look.miss, now, length, cost) =>
             {
                 sleep
             }
-            _ => Move::Spin { until: look.time().max(now + MIN_SPIN) },
+            // Deciding takes longer than a poll, so a spin is not reconsidered sooner than a nap could be over.
+            _ => Move::Spin { until: look.time().max(now + self.sleeps.cost(NAP, true).cpu) },
         }
     }
 
-    /// The cost of napping towards a look, and the first nap.
-    fn by_naps(&self, look: &Look, now: f64, lead: f64, core: Core) -> Option<(f64, Move)> {
-        let (sleeps, nap) = (&self.host.sleeps, self.host.sleeps.cost(NAP, core));
-        let (aim, limit) = self.leaving(look, lead);
-        if self.host.is_coarse() || aim - now <= nap.cpu {
+    /// The cost of napping towards a poll, and the first nap.
+    fn by_naps(&self, look: &Look, now: f64, lead: f64) -> Option<(f64, Move)> {
+        let ((aim, limit), nap) =
+            (self.leaving(look, lead), self.sleeps.cost(NAP, self.load.is_loaded(NAP)));
+        if self.sleeps.is_coarse() || aim - now <= nap.cpu {
             return None;
         }
-        // A short remainder is cheaper to spin through than to take another nap for. In a run, naps
-        // keep clear of their limit, since each that slips past it makes the core drowsy.
-        let count = |nap: SleepCost| match aim - now - 2.0 * nap.cpu {
+        // A short remainder is cheaper to spin through than to take another nap for. In a run, naps keep clear of their
+        // limit, since the host stops polling through them after one that slips past it.
+        let count = match aim - now - 2.0 * nap.cpu {
             ..=NAP => 1.0,
             distance => (distance / (NAP - nap.very_late).max(NAP / 2.0)).ceil(),
         };
-        let stride = ((aim - now) / count(nap)).min(NAP);
+        let margin = if self.load.is_loaded(NAP) { 0.0 } else { nap.very_late - nap.late };
+        let stride = ((aim - now) / count).min(NAP - margin.min(NAP / 2.0));
         let stride =
             if look.miss < NAP { self.within_first_sleep(stride, now, nap) } else { stride };
-        let (length, cost) = sleeps.fit(stride, limit.min(look.poll_by) - now, NAP, core)?;
-        // It is priced on a rested core, as that will be if every wait naps, unless only naps that are too
-        // short to rest it fit.
-        let rested = sleeps.cost(NAP, Core::default());
-        let is_cut_short = stride > RESTING && length + cost.late <= RESTING;
-        let cpu = if is_cut_short {
-            (aim - now) / (length + cost.late) * cost.cpu
-        } else {
-            count(rested) * rested.cpu
-        };
-        Some((cpu, Move::Sleep { length, cost, count: count(nap) }))
+        let (length, cost) =
+            self.sleeps.fit(stride, limit.min(look.poll_by) - now, NAP, self.load)?;
+        Some((count * self.sleeps.cost(NAP, true).cpu, Move::Sleep { length, cost, count }))
     }
 
-    /// The cost of sleeping towards a look, with as few polls on the way as are allowed, and the first
-    /// sleep.
-    fn by_long_sleeps(&self, look: &Look, now: f64, core: Core) -> Option<(f64, Move)> {
-        let (sleeps, nap) = (&self.host.sleeps, self.host.sleeps.cost(NAP, Core::DROWSY));
-        let cooled_by = core.cooled_by.max(look.time() - now);
+    /// The cost of sleeping towards a poll, with as few others on the way as are allowed, and the first sleep.
+    fn by_long_sleeps(&self, look: &Look, now: f64) -> Option<(f64, Move)> {
+        let Self { sleeps, load, terms, .. } = *self;
+        let (nap, is_coarse, whole) =
+            (sleeps.cost(NAP, false), sleeps.is_coarse(), look.time() - now);
+        let most =
+            if terms.stays_loaded && !is_coarse { load.longest_loaded() } else { f64::INFINITY };
         // The poll after the sleep runs cold too, and comes before the warm-up.
-        let lead = self.lead(cooled_by, core);
-        let cold_poll = if lead > 0.0 { sleeps.cost(cooled_by, core).coldness } else { 0.0 };
-        let (aim, limit) = self.leaving(look, lead + cold_poll);
-        let stride =
-            if core.is_cold() { aim - now } else { self.within_first_sleep(aim - now, now, nap) };
-        // A timer that has turned out coarse since the wait began has no naps to leave the rest to.
-        let keeps_busy = self.terms.keeps_busy && !self.host.is_coarse();
-        let most = if keeps_busy { core.busy_sleep(aim - now) } else { f64::INFINITY };
+        let own = (whole.min(most), load.is_loaded(whole.min(most)));
+        let (slept, is_loaded) = load.cooled_by.filter(|it| it.0 > own.0).unwrap_or(own);
+        let lead = self.lead(slept, is_loaded);
+        let (aim, limit) = self
+            .leaving(look, if lead > 0.0 { lead + sleeps.coldness(slept, is_loaded) } else { 0.0 });
+        let is_cold = load.cooled_by.is_some();
+        let stride = if is_cold { aim - now } else { self.within_first_sleep(aim - now, now, nap) };
         let (length, cost) =
-            sleeps.fit(stride.min(most), limit.min(look.poll_by) - now, f64::INFINITY, core)?;
-        if length <= NAP && !self.host.is_coarse() {
+            sleeps.fit(stride.min(most), limit.min(look.poll_by) - now, f64::INFINITY, load)?;
+        if !is_coarse && (length <= NAP || most < whole / 2.0) {
             return None;
         }
-        let rest = aim - now - length - cost.late;
-        let arrival = rest.min(nap.cpu + nap.very_late - nap.late);
+        // The core goes cold only once, for all the polls until the work is due.
+        let arrival = (aim - now - length - cost.late).min(nap.cpu + nap.very_late - nap.late);
         let going_cold =
-            if core.is_cold() { 0.0 } else { arrival + self.cost_of_cold(length, core) };
-        let naps = (aim - now - most).max(0.0) / NAP * sleeps.cost(NAP, Core::BUSY).cpu;
-        let total = if self.terms.is_watched {
-            // It takes several sleeps, and the core goes cold only once for all the looks until the work is due.
-            let (distance, until_due) = (aim - now, look.due - now);
-            cost.cpu * (distance / (length + cost.late)).max(1.0)
-                + going_cold * distance / until_due
-        } else {
-            cost.cpu + going_cold + naps + self.terms.price * look.lateness
-        };
+            if is_cold { 0.0 } else { arrival + self.cost_of_cold(length, load.is_loaded(length)) };
+        let count =
+            (aim - now) / (length + cost.late).max(most.min(stride)).min(look.poll_by - now);
+        let total = cost.cpu * count.max(1.0)
+            + going_cold * ((aim - now) / (look.due - now)).min(1.0)
+            + if sleeps.is_watched { 0.0 } else { terms.price * look.lateness };
         Some((total, Move::Sleep { length, cost, count: 1.0 }))
     }
 
-    /// Whether long sleeps towards work of this length are cheaper on a busy core, by more than the naps that keep it so.
-    pub fn gains_by_keeping_busy(&self, length: f64) -> bool {
-        let sleeps = &self.host.sleeps;
-        let cost = |length, core| sleeps.cost(length, core).cpu + self.cost_of_cold(length, core);
-        let naps = self.host.core.upkeep(length) / NAP * sleeps.cost(NAP, Core::BUSY).cpu;
-        length > NAP
-            && !self.host.is_coarse()
-            && naps + cost(Core::BUSY.busy_sleep(length), Core::BUSY)
-                < cost(length, Core::default())
+    /// The cost of covering a distance in long sleeps of up to `longest`, without and with the naps that keep the
+    /// thread loaded. The cold counts for the given share.
+    pub fn costs_of_sleeping(&self, distance: f64, longest: f64, cold: f64) -> [f64; 2] {
+        [false, true].map(|is_loaded| {
+            let napped = if is_loaded { self.load.upkeep(distance) } else { 0.0 };
+            let count = ((distance - napped) / longest).max(1.0);
+            let length = ((distance - napped) / count).max(NAP + 1.0);
+            count * self.sleeps.cost(length, is_loaded).cpu
+                + cold * self.cost_of_cold(length, is_loaded)
+                + napped / NAP * self.sleeps.cost(NAP, true).cpu
+        })
     }
 
-    /// A look's aim and limit, brought forward to leave time for a warm-up before the work is due.
+    /// Whether to stay loaded on the way from a miss to work that ends at this time.
+    pub fn gains_by_staying_loaded(&self, miss: f64, end: f64) -> bool {
+        let distance = (end - miss) / (1 + self.terms.company) as f64;
+        let costs = || self.costs_of_sleeping(distance, self.terms.longest(miss), 1.0);
+        distance > NAP && matches!(costs(), [idle, loaded] if loaded < idle)
+    }
+
+    /// A poll's aim and limit, brought forward to leave time for a warm-up before the work is due.
     fn leaving(&self, look: &Look, lead: f64) -> (f64, f64) {
         (look.aim.min(look.due - lead), look.limit.min(look.limit.max(look.due) - lead))
     }
 
     /// The time to leave for a warm-up after a sleep of this length, or zero if none would pay.
-    fn lead(&self, slept: f64, core: Core) -> f64 {
+    fn lead(&self, slept: f64, is_loaded: bool) -> f64 {
         if slept <= NAP || !self.terms.may_warm {
             return 0.0;
         }
-        let cold = |is_warmed| self.host.cold_launch(slept, core, is_warmed);
-        let (cured, time) = (cold(false) - cold(true), self.host.sleeps.warm_up_time(slept, core));
-        if (1.0 + self.terms.price) * cured > time { time } else { 0.0 }
+        let [cold, warmed] =
+            [false, true].map(|is_warmed| self.sleeps.cold_launch(slept, is_loaded, is_warmed));
+        let time = self.sleeps.warm_up_time(slept, is_loaded);
+        if (1.0 + self.terms.price) * (cold - warmed) > time { time } else { 0.0 }
     }
 
-    /// What it costs that a sleep of this length leaves the core cold: the warm-up if there is one, and
-    /// the caller's slowness, which is both CPU and latency.
-    pub(super) fn cost_of_cold(&self, slept: f64, core: Core) -> f64 {
-        let (lead, Terms { may_warm, price, .. }) = (self.lead(slept, core), *self.terms);
-        let slowdown = self.terms.slowdown[usize::from(core.is_busy())];
-        let launch = self.host.cold_launch(slept, core, lead > 0.0);
-        let own = OWN_COLD * self.host.cold_launch(slept, core, false);
-        own + match self.terms.relaxed_price {
-            Some(_) => launch,
-            None if self.terms.is_watched => {
-                (1.0 + price.min(DEFAULT))
-                    * slowdown.max(COLD_PER_LATE * self.host.sleeps.cost(slept, core).late)
-            }
-            None if may_warm => lead + (1.0 + price) * slowdown.max(launch),
-            None => (1.0 + price) * slowdown.max(UNSEEN_COLD * launch),
-        }
+    /// What it costs that a sleep of this length leaves the core cold. Our own code loses about what a launch does.
+    /// Then there is the warm-up, if there is one, and the caller's slowness, which is both CPU and latency.
+    fn cost_of_cold(&self, slept: f64, is_loaded: bool) -> f64 {
+        let (sleeps, lead) = (self.sleeps, self.lead(slept, is_loaded));
+        let (own, launch) = (
+            sleeps.cold_launch(slept, is_loaded, false),
+            sleeps.cold_launch(slept, is_loaded, lead > 0.0),
+        );
+        let price =
+            if sleeps.is_watched { self.terms.price.min(DEFAULT_PRICE) } else { self.terms.price };
+        let caller = || (1.0 + price) * sleeps.slowdown(slept, is_loaded).0.max(launch);
+        own + lead + if self.terms.uses_slack { launch } else { caller() }
     }
 
-    /// A stride, cut so that the first sleep keeps to `sleep_fraction`. That is waived where the part on
-    /// either side would be too short to pay for a sleep.
+    /// A stride, cut so that the first sleep keeps to `sleep_fraction`. That is waived where the part on either side
+    /// would be too short to pay for a sleep.
     fn within_first_sleep(&self, stride: f64, now: f64, nap: SleepCost) -> f64 {
         let room = self.terms.first_wake - now;
         if room.min(stride - room) > 3.0 * nap.cpu { room } else { stride }
@@ -344,7 +329,8 @@ impl Schedule<'_> {
 
     fn beats_spinning(&self, miss: f64, now: f64, length: f64, cost: SleepCost) -> bool {
         let asleep = length + (cost.late + cost.very_late) / 2.0;
-        let overdue = self.curve.gap(miss, now + asleep).overdue;
-        cost.cpu + self.terms.poll_price() * overdue < asleep - overdue
+        let overdue = self.curve.overdue(miss, now + asleep);
+        let is_free = self.terms.target.is_some_and(|target| target.tail.is_some());
+        cost.cpu + if is_free { 0.0 } else { self.terms.poll_price * overdue } < asleep - overdue
     }
 }

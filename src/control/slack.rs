@@ -10,11 +10,14 @@ const SURPRISE_COVERS: f64 = 0.75;
 pub(crate) struct Slack([f32; POINTS]);
 
 impl Slack {
+    /// From run times, latest first. Work that has just become shorter is taken to stay so.
     pub fn of(run_times: &mut [f32]) -> Self {
+        let latest = run_times.first().copied().unwrap_or(0.0);
         run_times.sort_unstable_by_key(|time| time.to_bits());
         let at =
             |point: usize| run_times.get(run_times.len() * (2 * point + 1) / (2 * POINTS)).copied();
-        Self(std::array::from_fn(|point| at(point).unwrap_or(0.0)))
+        let most = |point| if point == 0 { latest } else { f32::MAX };
+        Self(std::array::from_fn(|point| at(point).unwrap_or(0.0).min(most(point))))
     }
 
     /// What nine launches in ten last at least.

@@ -1,21 +1,37 @@
-//! How late timed sleeps wake, what they cost, and how cold they leave the core.
+//! The table of what a sleep costs on this host, by its length and by whether the thread is loaded.
+//!
+//! A sleep that has no figures yet is taken to wake late, which keeps it safe, and to cost no more than a shorter one,
+//! which gets it a trial.
 
-use super::bands::{BANDS, EDGES, ENOUGH, NAP, NAP_BANDS, PATIENCE, band_of};
-use super::core::Core;
-use super::recent::Recent;
-use super::tick::Tick;
+use super::estimate::Estimate;
+use super::load::{Load, NAP};
 
-/// What an untried sleep is taken to cost: as little as on a fast host, so that it gets its trial.
+/// The longest time in each row of the table. They are about an octave apart.
+const EDGES: [f64; 12] =
+    [30.0, 80.0, NAP, 400.0, 800.0, 1.6e3, 3.2e3, 6.4e3, 15e3, 35e3, 80e3, f64::INFINITY];
+pub(super) const ROWS: usize = EDGES.len();
+
+/// No host takes much less than this to put a thread to sleep and wake it.
 const LEAST_CPU: f64 = 5.0;
 
-/// A sleep's CPU is measured once in this many, since that takes two system calls.
-const CPU_PERIOD: u8 = 7;
+/// Code on a cold core is slow in proportion. A launch loses this many times what the first poll after the sleep did,
+/// and a warm-up leaves this share of that. Quiet and noisy hosts gave 2.1 to 2.5, and 0.12 to 0.24.
+const COLD_LAUNCH: (f64, f64) = (2.2, 0.2);
 
-/// On a core of its own, a sleep usually wakes within this many times the least lateness. Hosts gave 1.0 to 1.5.
-const OWN_LATENESS: f64 = 2.0;
+/// No caller is taken to lose more than this to a cold core. Python loops lost up to half as much.
+pub(crate) const MAX_SLOWDOWN: f64 = 500.0;
 
-/// A sleep that ends this much later than nine in ten do found another thread on its core.
-pub(crate) const HELD_UP: f64 = 10.0;
+/// The cold outlasts its sleep, so a caller counts as warm only after this long without one.
+const SETTLING: f64 = 30e3;
+
+pub(super) fn row_of(length: f64) -> usize {
+    EDGES.iter().take_while(|&&edge| edge < length).count()
+}
+
+/// A lateness that even a slow virtual machine seldom exceeds, for a sleep in this row.
+fn safe_lateness(row: usize) -> f64 {
+    (EDGES[row] / 20.0).clamp(LEAST_CPU, NAP)
+}
 
 /// What to expect of a sleep.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,8 +41,6 @@ pub(crate) struct SleepCost {
     pub very_late: f64,
     /// Its CPU, with that of the poll after it.
     pub cpu: f64,
-    /// How much longer that poll takes than one after a nap: the measure of how cold the core is.
-    pub coldness: f64,
 }
 
 /// A sleep that was taken.
@@ -35,71 +49,126 @@ pub(crate) struct Slept {
     pub length: f64,
     pub late: f64,
     pub cpu: Option<f64>,
-    /// The state of the core beforehand.
-    pub core: Core,
+    pub is_loaded: bool,
 }
 
-#[derive(Clone, Default)]
-struct Band {
-    /// What the schedule is told. It is a guess until there are enough measurements.
-    cost: SleepCost,
-    lateness: Recent<16>,
-    cpu: Recent<8>,
-    polls: Recent<8>,
-    warm_ups: Recent<8>,
-    until_measured: u8,
-    lapses: f64,
-    is_known: bool,
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    late: Estimate<16>,
+    cpu: Estimate,
+    /// The time of what comes after it: a poll, a warm-up, and the caller's own code up to its next mark or wait.
+    poll: Estimate,
+    warm_up: Estimate,
+    caller: Estimate,
+    count: u8,
 }
 
+#[derive(Default)]
 pub(crate) struct Sleeps {
-    /// The bands in order, and then again: those of naps for a drowsy core, and the others for a busy one.
-    bands: Vec<Band>,
-    pub(super) tick: Tick,
-    /// Whether to take lateness far above the least for other threads' use of the core. Waking earlier for that
-    /// would only take the core from them, and make every wake-up later still.
-    pub(super) expects_company: bool,
+    cells: Box<[[Cell; 2]; ROWS]>,
+    /// The cost of all waits so far, by which estimates expire.
+    pub total: f64,
+    /// Whether the driver makes the polls. They are then too brief to time, and threads may outnumber the cores.
+    pub is_watched: bool,
+    /// The timer's tick, if the clock reports one. Otherwise it shows as sleeps that mostly wake far too late.
+    pub reported_tick: f64,
+    overdue: Estimate<16>,
     /// The share of the last few dozen sleeps that were held up.
     held_up: f64,
-}
-
-/// How late a slow virtual machine wakes, which keeps the first sleeps of each length safe.
-fn safe_lateness(index: usize) -> f64 {
-    match index % BANDS {
-        ..NAP_BANDS if index < BANDS => 5.0,
-        ..NAP_BANDS => 15.0,
-        band => 60.0 * (EDGES[band] / 1e3).min(30.0).powf(0.4),
-    }
-}
-
-fn index_of(band: usize, core: Core) -> usize {
-    let is_other = if band < NAP_BANDS { core.is_drowsy() } else { core.is_busy() };
-    if is_other { BANDS + band } else { band }
-}
-
-impl Band {
-    fn untried(index: usize) -> Self {
-        let late = safe_lateness(index);
-        let cost = SleepCost { late, very_late: 1.3 * late, cpu: LEAST_CPU, coldness: 0.0 };
-        Self { cost, ..Self::default() }
-    }
-}
-
-impl Default for Sleeps {
-    fn default() -> Self {
-        let bands = (0..2 * BANDS).map(Band::untried).collect();
-        Self { bands, tick: Tick::default(), expects_company: false, held_up: 0.0 }
-    }
+    /// The caller's own time on a warm core, and for how long that has been warm.
+    warm_caller: Estimate,
+    warm_for: f64,
 }
 
 impl Sleeps {
-    pub fn cost(&self, length: f64, core: Core) -> SleepCost {
-        self.band_cost(band_of(length), core)
+    fn cell(&self, length: f64, is_loaded: bool) -> &Cell {
+        &self.cells[row_of(length)][usize::from(is_loaded)]
     }
 
-    fn band_cost(&self, band: usize, core: Core) -> SleepCost {
-        let (cost, tick) = (self.bands[index_of(band, core)].cost, self.tick.length());
-        SleepCost { late: cost.late + tick / 2.0, very_late: cost.very_late + tick, ..cost }
+    fn cell_mut(&mut self, length: f64, is_loaded: bool) -> &mut Cell {
+        &mut self.cells[row_of(length)][usize::from(is_loaded)]
+    }
+
+    /// The cell of this sleep or, until that is known, of the longest below it that is.
+    fn known(&self, length: f64, is_loaded: bool) -> Option<&Cell> {
+        let cells = self.cells[..=row_of(length)].iter().map(|row| &row[usize::from(is_loaded)]);
+        cells.into_iter().rfind(|cell| cell.late.current(self.total).is_some())
+    }
+
+    /// Zero if the timer is fine.
+    pub fn tick(&self) -> f64 {
+        let overdue = self.overdue.current(self.total).filter(|it| it.quantile(0.4) > 0.0);
+        overdue.map_or(0.0, |it| 1.25 * it.quantile(0.9)).max(self.reported_tick)
+    }
+
+    /// Whether the timer is too coarse for naps.
+    pub fn is_coarse(&self) -> bool {
+        self.tick() > NAP
+    }
+
+    pub fn cost(&self, length: f64, is_loaded: bool) -> SleepCost {
+        let own = |is_loaded| self.cell(length, is_loaded).late.current(self.total);
+        let safe = safe_lateness(row_of(length));
+        let (late, very_late) = own(is_loaded).or(own(false)).map_or((safe, 1.3 * safe), |it| {
+            // Lateness far above the least is other threads' use of the core. Waking earlier would only take it from them.
+            let most = if self.is_watched { 2.0 * it.quantile(0.0) } else { f64::INFINITY };
+            let late = it.quantile(0.5).min(most);
+            // No margin that is worth its CPU covers an outlier.
+            (late, it.quantile(0.9).min(2.0 * (late + LEAST_CPU)))
+        });
+        let cpu = self.known(length, is_loaded).map_or(LEAST_CPU, |it| {
+            it.cpu.quantile(0.5).max(LEAST_CPU.min(late)) + it.poll.quantile(0.5)
+        });
+        let tick = self.tick();
+        SleepCost { late: late + tick / 2.0, very_late: very_late + tick, cpu }
+    }
+
+    /// The longest sleep that usually ends within `aim`, and nearly always within `limit`. It is from no row above
+    /// that of `longest`.
+    pub fn fit(&self, aim: f64, limit: f64, longest: f64, load: Load) -> Option<(f64, SleepCost)> {
+        (0..=row_of(aim.min(longest))).rev().find_map(|row| {
+            let most = EDGES[row].min(aim);
+            let cost = self.cost(most, load.is_loaded(most));
+            let length = (aim - cost.late).min(limit - cost.very_late).min(EDGES[row]);
+            (length > row.checked_sub(1).map_or(1.0, |below| EDGES[below]))
+                .then_some((length, cost))
+        })
+    }
+
+    /// How much longer a poll takes after this sleep than after a nap: the measure of how cold the core is.
+    pub fn coldness(&self, length: f64, is_loaded: bool) -> f64 {
+        let poll =
+            |length, is_loaded| self.known(length, is_loaded).map(|it| it.poll.quantile(0.5));
+        let warm = poll(NAP, true).or(poll(NAP, false)).unwrap_or(0.0);
+        match self.is_watched {
+            true => self.cost(length, is_loaded).late / (2.0 * COLD_LAUNCH.0),
+            false => (poll(length, is_loaded).unwrap_or(0.0) - warm).max(0.0),
+        }
+    }
+
+    /// How much longer the caller's next launch takes after it.
+    pub fn cold_launch(&self, length: f64, is_loaded: bool, is_warmed: bool) -> f64 {
+        self.coldness(length, is_loaded)
+            * COLD_LAUNCH.0
+            * if is_warmed { COLD_LAUNCH.1 } else { 1.0 }
+    }
+
+    /// How much longer the caller's own code takes after it, and whether its time on a warm core is known. Comparing
+    /// with the slowest warm times keeps a caller whose work varies from looking slowed.
+    pub fn slowdown(&self, length: f64, is_loaded: bool) -> (f64, bool) {
+        let cold =
+            self.cell(length, is_loaded).caller.current(self.total).map(|it| it.quantile(0.5));
+        let warm = self.warm_caller.current(self.total).map(|it| it.quantile(0.85));
+        ((cold.unwrap_or(0.0) - warm.unwrap_or(0.0)).clamp(0.0, MAX_SLOWDOWN), warm.is_some())
+    }
+
+    /// The time to allow for a warm-up after it.
+    pub fn warm_up_time(&self, length: f64, is_loaded: bool) -> f64 {
+        let guess = || 2.0 * LEAST_CPU + 1.5 * self.cold_launch(length, is_loaded, false);
+        self.cell(length, is_loaded)
+            .warm_up
+            .current(self.total)
+            .map_or_else(guess, |it| it.quantile(0.8))
     }
 
     /// The chance that another thread wants the core. A host's own delays hold up the odd sleep, but seldom two.
@@ -107,140 +176,58 @@ impl Sleeps {
         self.held_up * self.held_up
     }
 
-    /// The longest sleep that usually ends within `aim`, and nearly always within `limit`. It is from
-    /// no band above that of `longest`.
-    pub fn fit(&self, aim: f64, limit: f64, longest: f64, core: Core) -> Option<(f64, SleepCost)> {
-        (0..=band_of(aim.min(longest))).rev().find_map(|band| {
-            let cost = self.band_cost(band, core);
-            let length = (aim - cost.late).min(limit - cost.very_late).min(EDGES[band]);
-            let lower_edge = band.checked_sub(1).map_or(1.0, |below| EDGES[below]);
-            (length > lower_edge).then_some((length, cost))
-        })
+    /// Whether a sleep that ended this much later than nine in ten do found another thread on its core.
+    pub fn is_held_up(&self, beyond_very_late: f64) -> bool {
+        self.is_watched && beyond_very_late > 2.0 * LEAST_CPU
     }
 
-    /// The time to allow for a warm-up after a sleep of this length.
-    pub fn warm_up_time(&self, slept: f64, core: Core) -> f64 {
-        let band = &self.bands[index_of(band_of(slept), core)];
-        if band.warm_ups.len() >= ENOUGH {
-            band.warm_ups.quantile(0.8)
-        } else {
-            7.0 + (3.0 * band.cost.coldness).max((slept / 100.0).min(60.0))
-        }
+    /// Counts a sleep, and returns whether to measure its CPU. That takes two system calls, so it is seldom done.
+    pub fn wants_cpu_time(&mut self, length: f64, is_loaded: bool) -> bool {
+        let (total, cell) = (self.total, self.cell_mut(length, is_loaded));
+        cell.count = (cell.count + 1) % 7;
+        cell.count == 0 || cell.cpu.current(total).is_none()
     }
 
-    /// Counts a sleep, and returns whether to measure its CPU.
-    pub fn wants_cpu_time(&mut self, length: f64, core: Core) -> bool {
-        let band = &mut self.bands[index_of(band_of(length), core)];
-        band.until_measured = band.until_measured.checked_sub(1).unwrap_or(CPU_PERIOD - 1);
-        !band.is_known || band.until_measured == 0
-    }
-
-    pub fn warmed(&mut self, core: Core, took: f64) {
-        self.bands[index_of(band_of(core.cooled_by), core)].warm_ups.push(took);
-    }
-
-    /// Learns from a sleep, and from the time of the poll after it if that missed. Returns whether
-    /// something became known.
-    pub fn learn(&mut self, slept: Slept, poll: Option<f64>, paid: f64) -> bool {
-        let index = index_of(band_of(slept.length), slept.core);
+    /// Learns from a sleep, and from the time of the poll after it if that missed.
+    pub fn slept(&mut self, Slept { length, late, cpu, is_loaded }: Slept, poll: Option<f64>) {
+        let (total, usual, was_fine) =
+            (self.total, self.cost(length, is_loaded), self.tick() == 0.0);
         // A signal or an alarm may have cut it short. The margin is for rounding to nanoseconds.
-        if slept.late < -0.01
-            || !(self.expects_company || self.tick.observe(slept.late, safe_lateness(index), paid))
+        if late < -0.01 {
+            return;
+        }
+        self.held_up += (f64::from(self.is_held_up(late - usual.very_late)) - self.held_up) / 32.0;
+        let is_overdue = !self.is_watched && late > NAP + 3.0 * safe_lateness(row_of(length));
+        // No timer is coarser than this. A sleep that wakes later shows only that the process was stopped.
+        let overdue = if is_overdue && late < SETTLING { late } else { 0.0 };
+        if overdue > 0.0
+            || self.overdue.quantile(1.0) > 0.0
+            || self.overdue.current(total).is_none()
         {
-            return false;
+            self.overdue.add(overdue, total, self.overdue.quantile(1.0).max(overdue).max(NAP));
         }
-        let naps = if slept.length > NAP { &self.bands[..NAP_BANDS] } else { &[] };
-        let warm_poll = naps.iter().rfind(|band| band.polls.len() > 0);
-        let warm_poll = warm_poll.map_or(0.0, |band| band.polls.quantile(0.5));
-        let band = &mut self.bands[index];
-        let was_known = band.is_known;
-        band.lateness.push(slept.late.max(0.0));
-        slept.cpu.inspect(|&cpu| band.cpu.push(cpu));
-        poll.inspect(|&poll| band.polls.push(poll));
-        if band.lateness.len() < ENOUGH {
-            return false;
-        }
-        let (mut late, poll) = (band.lateness.quantile(0.5), band.polls.quantile(0.5));
-        if self.expects_company {
-            let is_held_up = slept.late > band.cost.very_late + HELD_UP;
-            self.held_up += (f64::from(is_held_up) - self.held_up) / 32.0;
-            late = late.min(OWN_LATENESS * band.lateness.quantile(0.0));
-        }
-        let cpu = if band.cpu.len() > 0 { band.cpu.quantile(0.5).max(1.0) } else { LEAST_CPU };
-        band.cost = SleepCost {
-            late,
-            // No margin that is worth its CPU covers an outlier.
-            very_late: band.lateness.quantile(0.9).min(2.0 * late + 10.0),
-            cpu: cpu + poll,
-            coldness: if slept.length > NAP { (poll - warm_poll).max(0.0) } else { 0.0 },
-        };
-        (band.is_known, band.lapses) =
-            (true, paid + PATIENCE * ENOUGH as f64 * (band.cost.cpu + late));
-        if !was_known {
-            self.guess();
-        }
-        !was_known
-    }
-
-    /// Lets old findings lapse, and returns whether any did.
-    pub fn age(&mut self, paid: f64) -> bool {
-        self.tick.age(paid);
-        let lapsed = self
-            .bands
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, band)| band.is_known && paid >= band.lapses);
-        let has_lapsed = lapsed.map(|(index, band)| *band = Band::untried(index)).count() > 0;
-        if has_lapsed {
-            self.guess();
-        }
-        has_lapsed
-    }
-
-    /// A longer sleep costs at least what a shorter one does, and on a busy core wakes no later than on an idle one.
-    fn guess(&mut self) {
-        for core in [Core::default(), Core::BUSY] {
-            let (mut cpu, mut coldness) = (LEAST_CPU, 0.0);
-            for band in 0..BANDS {
-                let idle = self.bands[band].cost;
-                let band = &mut self.bands[index_of(band, core)];
-                if band.is_known {
-                    (cpu, coldness) = (band.cost.cpu, band.cost.coldness);
-                } else {
-                    band.cost = SleepCost { cpu, coldness, ..idle };
-                }
-            }
+        if was_fine && !is_overdue {
+            let (cell, trial) = (self.cell_mut(length, is_loaded), usual.cpu + usual.late);
+            cell.late.add(late.max(0.0), total, trial);
+            // Some sandboxes count CPU in ticks of 10 ms.
+            cpu.inspect(|&cpu| cell.cpu.add(cpu.min(length + late), total, trial));
+            poll.inspect(|&poll| cell.poll.add(poll, total, trial));
         }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn after_five(late: f64) -> Sleeps {
-        let slept = Slept { length: 5e3, late, cpu: Some(40.0), core: Core::default() };
-        let mut sleeps = Sleeps::default();
-        (0..5).for_each(|_| _ = sleeps.learn(slept, None, 0.0));
-        sleeps
+    pub fn warmed(&mut self, load: Load, took: f64) {
+        let (total, Some((length, is_loaded))) = (self.total, load.cooled_by) else { return };
+        self.cell_mut(length, is_loaded).warm_up.add(took, total, took);
     }
 
-    #[test]
-    fn a_sleep_is_shortened_by_how_late_its_length_wakes() {
-        let (length, cost) = after_five(300.0).fit(5e3, 5e3, 1e9, Core::default()).unwrap();
-        assert_eq!((length, cost.cpu), (4700.0, 40.0));
-    }
-
-    #[test]
-    fn a_sleep_cut_short_teaches_nothing() {
-        let late = |sleeps: Sleeps| sleeps.cost(5e3, Core::default()).late;
-        assert_eq!(late(after_five(-4900.0)), late(Sleeps::default()));
-    }
-
-    #[test]
-    fn a_dear_sleep_gets_another_trial_in_time() {
-        let mut sleeps = after_five(300.0);
-        assert!(!sleeps.age(1e3) && sleeps.age(1e9));
-        assert_eq!(sleeps.cost(5e3, Core::default()).cpu, LEAST_CPU);
+    /// Learns from the time that the caller took after a wait of this length.
+    pub fn caller_took(&mut self, time: f64, run_time: f64, load: Load) {
+        let total = self.total;
+        if let Some((length, is_loaded)) = load.cooled_by {
+            self.cell_mut(length, is_loaded).caller.add(time, total, MAX_SLOWDOWN / 3.0);
+        } else if self.warm_for >= SETTLING {
+            self.warm_caller.add(time, total, (SETTLING / 3.0 + run_time) * LEAST_CPU / NAP);
+        }
+        self.warm_for = if load.cooled_by.is_some() { 0.0 } else { self.warm_for + run_time };
     }
 }

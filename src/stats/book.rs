@@ -3,6 +3,7 @@
 use super::summary::{Stats, Summary};
 use super::tally::{Activity, Measurement, Tally};
 use crate::Key;
+use crate::control::Target;
 use crate::key::ById;
 
 /// The number of keys that have a page. Those with work in flight come on top.
@@ -29,15 +30,28 @@ pub(crate) struct Book {
     pages: ById<Box<Page>>,
     held: ById<Box<Page>>,
     uses: u64,
-}
-
-impl Default for Book {
-    fn default() -> Self {
-        Self { total: Tally::reserved(), pages: ById::default(), held: ById::default(), uses: 0 }
-    }
+    target: Option<Target>,
 }
 
 impl Book {
+    pub fn new(target: Option<Target>) -> Self {
+        Self {
+            total: Tally::reserved(),
+            pages: ById::default(),
+            held: ById::default(),
+            uses: 0,
+            target,
+        }
+    }
+
+    /// Whether the new target is held is judged by the waits from now on.
+    pub fn set_target(&mut self, target: Option<Target>) {
+        self.target = target;
+        let pages =
+            self.pages.values_mut().chain(self.held.values_mut()).map(|page| &mut page.tally);
+        pages.chain([&mut self.total]).for_each(|tally| tally.recent_usage = (0.0, 0.0));
+    }
+
     fn page(&mut self, id: u64) -> Option<&mut Page> {
         self.pages.get_mut(&id).or_else(|| self.held.get_mut(&id)).map(AsMut::as_mut)
     }
@@ -90,21 +104,22 @@ impl Book {
     }
 
     pub fn add(&mut self, id: u64, activity: Activity, wait: Option<Measurement>) {
-        self.total.add(activity, wait);
+        let target = self.target;
+        self.total.add(activity, wait, target);
         if let Some(page) = self.page(id) {
-            page.tally.add(activity, wait);
+            page.tally.add(activity, wait, target);
         }
     }
 
     /// A snapshot, with one more wait that has not been added yet.
-    pub fn stats(&self, target: Option<f64>, last: Option<(u64, Activity, Measurement)>) -> Stats {
+    pub fn stats(&self, last: Option<(u64, Activity, Measurement)>) -> Stats {
         let summary = |tally: &Tally, id: Option<u64>| {
             let mut tally = tally.clone();
             if let Some((_, activity, wait)) = last.filter(|last| id.is_none_or(|id| id == last.0))
             {
-                tally.add(activity, Some(wait));
+                tally.add(activity, Some(wait), self.target);
             }
-            Summary { tally, target }
+            Summary { tally, has_target: self.target.is_some() }
         };
         let mut pages: Vec<_> = self.pages.iter().chain(&self.held).collect();
         pages.sort_by_key(|(_, page)| page.first_use);
@@ -126,33 +141,33 @@ mod tests {
 
     #[test]
     fn a_full_book_drops_the_key_used_longest_ago() {
-        let mut book = Book::default();
+        let mut book = Book::new(None);
         (0..MAX_PAGES as u64).chain([0, 999]).for_each(|key| _ = open(&mut book, key));
-        let stats = book.stats(None, None);
+        let stats = book.stats(None);
         assert_eq!([0, 1, 2, 999].map(|key| stats.key(key).is_some()), [true, false, true, true]);
     }
 
     #[test]
     fn held_keys_come_on_top_until_they_are_released() {
-        let mut book = Book::default();
+        let mut book = Book::new(None);
         let hold = |key| {
             let id = open(&mut book, key);
             book.hold(id);
             id
         };
         let ids = Vec::from_iter((0..1000).map(hold));
-        assert_eq!(book.stats(None, None).keys().count(), 1000);
+        assert_eq!(book.stats(None).keys().count(), 1000);
         ids.into_iter().for_each(|id| book.release(id));
-        assert_eq!(book.stats(None, None).keys().count(), MAX_PAGES);
+        assert_eq!(book.stats(None).keys().count(), MAX_PAGES);
     }
 
     #[test]
     fn long_names_are_cut_but_stay_distinct() {
-        let (mut book, stem) = (Book::default(), "é".repeat(1000));
+        let (mut book, stem) = (Book::new(None), "é".repeat(1000));
         for name in [format!("{stem}a"), format!("{stem}b")] {
             book.open(Key::from(&name).id(), Key::from(&name));
         }
-        let stats = book.stats(None, None);
+        let stats = book.stats(None);
         assert_eq!(
             Vec::from_iter(stats.keys().map(|key| key.0.chars().count())),
             [MAX_NAME_CHARS; 2]

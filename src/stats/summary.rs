@@ -8,10 +8,6 @@ use super::tally::Tally;
 use crate::Key;
 use crate::time::duration;
 
-/// Recent latency may exceed the target by this factor and still count as held, since the
-/// feedback loop hovers around its aim.
-const TARGET_TOLERANCE: f64 = 1.25;
-
 /// A snapshot of what a waiter has done, per key and in total. Printing it gives a table.
 #[derive(Clone, Debug)]
 pub struct Stats {
@@ -42,7 +38,7 @@ impl Stats {
 #[derive(Clone, Debug)]
 pub struct Summary {
     pub(super) tally: Tally,
-    pub(super) target: Option<f64>,
+    pub(super) has_target: bool,
 }
 
 impl Summary {
@@ -104,7 +100,7 @@ impl Summary {
     /// Whether the mean latency of the last few hundred waits is within a quarter above the
     /// target. `None` without a target.
     pub fn target_held(&self) -> Option<bool> {
-        self.target.map(|target| self.tally.recent_latency <= target * TARGET_TOLERANCE)
+        self.has_target.then_some(self.tally.recent_usage.0 <= 1.0)
     }
 
     fn cells(&self, name: &str) -> [String; COLUMNS] {

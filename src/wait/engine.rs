@@ -3,10 +3,11 @@
 //! The path from the work's end back to the caller is latency, so a finished wait is only noted here.
 //! It is learned from, and counted, during the next wait that has time to spare.
 
+use super::host::Host;
 use super::models::{KeyRef, Models};
 use super::outcome::Outcome;
 use super::totals::Totals;
-use crate::control::{Account, Host, NAP, Price, Sighting, Slack};
+use crate::control::{Account, NAP, Price, Slack, Span, Target};
 use crate::stats::Book;
 use crate::{Key, Stats};
 
@@ -21,7 +22,7 @@ const MAX_BACKLOG: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
-    pub target_latency: Option<f64>,
+    pub target: Option<Target>,
     pub max_latency: f64,
     pub sleep_fraction: Option<f64>,
     pub warm_up: bool,
@@ -46,17 +47,15 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(settings: Settings) -> Self {
-        let (host, price) = match settings.is_watched {
-            true => (Host::watched(), Price::watched(settings.target_latency)),
-            false => (Host::default(), Price::new(settings.target_latency)),
-        };
+        let (mut host, price) = (Host::default(), Price::new(settings.is_watched));
+        host.sleeps.is_watched = settings.is_watched;
         Self {
             settings,
             host,
             account: Account::default(),
             price,
             models: Models::default(),
-            book: Book::default(),
+            book: Book::new(settings.target),
             totals: Totals::default(),
             last_run_time: 0.0,
             present_until: None,
@@ -66,23 +65,31 @@ impl Engine {
 
     /// Notes the timer's tick, or zero for a fine timer.
     pub fn report_tick(&mut self, tick: f64) {
-        self.host.report_tick(tick);
+        self.host.sleeps.reported_tick = tick;
     }
 
-    /// The price of latency. CPU that another thread wants is latency too, which lowers it.
-    pub(super) fn price_now(&self) -> f64 {
-        self.price.get() / (1.0 + self.host.sleeps.crowding() * self.price.get())
+    /// What was learned stays, and so does the price while there is a target to move it.
+    pub fn set_target(&mut self, target: Option<Target>) {
+        self.settle();
+        self.settings.target = target;
+        self.book.set_target(target);
+        if target.is_none() {
+            self.price = Price::new(self.settings.is_watched);
+        }
+    }
+
+    pub(super) fn price(&self) -> f64 {
+        self.price.get(self.host.sleeps.crowding())
     }
 
     pub fn has_coarse_timer(&self) -> bool {
-        self.host.is_coarse()
+        self.host.sleeps.is_coarse()
     }
 
     /// Notes that the caller is back, to mark a launch or to wait.
     pub fn caller_returned(&mut self, now: f64) {
-        self.host.core.caller_ran();
         let since = self.present_until.unwrap_or(now);
-        self.host.core.was_away((now - since).max(0.0));
+        self.host.load.caller_ran((now - since).max(0.0));
         self.present_until = Some(since.max(now));
         if let Some(last) = &mut self.unsettled {
             last.turnaround.get_or_insert((now - last.origin - last.returned).max(0.0));
@@ -91,12 +98,12 @@ impl Engine {
 
     /// Notes `count` sleeps or a block, of which the last ended `late`.
     pub(super) fn slept(&mut self, length: f64, late: f64, count: f64) {
-        self.host.core.slept(length, late, count);
+        self.host.load.slept(length, late, count);
         self.present_until = self.present_until.map(|time| time + count * (length + late));
     }
 
     pub(super) fn wait_ended(&mut self, now: f64) {
-        self.host.core.wait_ended();
+        self.host.load.wait_ended();
         self.present_until = Some(now);
     }
 
@@ -126,6 +133,7 @@ impl Engine {
     /// The slack that a key's work gives to whatever it is queued behind. New work is taken to be half
     /// as long as the last.
     pub fn slack(&mut self, key: KeyRef) -> Slack {
+        self.settle();
         self.models
             .sized(key)
             .forecast
@@ -152,7 +160,7 @@ impl Engine {
     pub fn woken_for(&self) -> Option<f64> {
         let last =
             self.unsettled.as_ref().filter(|last| last.was_woken && last.turnaround.is_none())?;
-        let Sighting { miss, hit } = last.sighting(&self.host);
+        let Span { miss, hit } = last.span(&self.host);
         Some(last.origin + (miss + hit) / 2.0)
     }
 
@@ -173,7 +181,7 @@ impl Engine {
     pub(super) fn abandoned(&mut self, outcome: &Outcome, given_up_at: Option<f64>) {
         self.book.add(outcome.key.id, outcome.activity, None);
         self.totals.add(outcome, 0.0, 0.0);
-        self.host.pay(outcome.sleep_cpu + outcome.activity.awake);
+        self.host.sleeps.total += outcome.sleep_cpu + outcome.activity.awake;
         self.models.get(outcome.key).given_up = given_up_at.map(|at| (outcome.origin, at));
     }
 
@@ -184,7 +192,7 @@ impl Engine {
         let (count, elapsed) = std::mem::take(&mut model.already_done);
         for _ in 0..count {
             model.forecast.expect(None);
-            model.forecast.learn(Sighting { miss: 0.0, hit: elapsed });
+            model.forecast.learn(Span { miss: 0.0, hit: elapsed });
             model.levels.add(elapsed, elapsed);
         }
     }
@@ -193,28 +201,31 @@ impl Engine {
         let Some(last) = self.unsettled.take() else { return };
         let (host, model) = (&mut self.host, self.models.sized(last.key));
         if let Some(slept) = last.last_sleep {
-            host.slept(slept, None);
+            host.sleeps.slept(slept, None);
         }
         model.was_timed = last.is_timed;
-        let sighting = last.sighting(host);
-        let end = model.forecast.learn(sighting);
-        model.levels.add(sighting.miss, sighting.hit.min(last.planned_hit).max(sighting.miss));
-        let target = self.settings.target_latency;
+        let span = last.span(host);
+        let end = model.forecast.learn(span);
+        model.levels.add(span.miss, span.hit.min(last.planned_hit).max(span.miss));
+        let target = self.settings.target.map(|target| target.latency);
         self.account.add(match self.settings.is_watched {
             true => last.watched_earnings(host, target),
             false => last.earnings(host, target),
         });
-        let wait = last.measure(model, host, end);
+        let wait = last.measure(host, end);
         if let Some(late) = last.block_lateness(end) {
-            host.blocked(end, late);
+            host.blocks.learn(end, late, host.sleeps.total);
         }
         // Shorter waits never go cold, and may be followed by different code in the caller.
         if let Some(time) = last.turnaround.filter(|_| end > 3.0 * NAP && !last.was_woken) {
-            model.turnaround.observe(time, end, last.core, host.paid());
+            host.sleeps.caller_took(time, end, last.load);
         }
-        host.pay(last.sleep_cpu + last.activity.awake + self.price.get() * wait.latency);
+        host.sleeps.total +=
+            last.sleep_cpu + last.activity.awake + self.price.get(0.0) * wait.latency;
         self.last_run_time = end;
-        self.price.observe(wait.latency);
+        self.settings
+            .target
+            .inspect(|&target| self.price.observe(target, wait.latency, wait.spread));
         self.totals.add(&last, wait.latency, wait.latency_bound);
         self.book.add(last.key.id, last.activity, Some(wait));
     }
@@ -228,9 +239,9 @@ impl Engine {
     pub fn stats(&self) -> Stats {
         let unsettled = self.unsettled.map(|last| {
             let model = self.models.peek(last.key);
-            let end = model.forecast.likely_end(last.sighting(&self.host));
-            (last.key.id, last.activity, last.measure(model, &self.host, end))
+            let end = model.forecast.likely_end(last.span(&self.host));
+            (last.key.id, last.activity, last.measure(&self.host, end))
         });
-        self.book.stats(self.settings.target_latency, unsettled)
+        self.book.stats(unsettled)
     }
 }

@@ -1,12 +1,13 @@
 //! One wait in progress. Its methods take the clock's times, and it keeps times from its origin.
 
 use super::engine::Engine;
+use super::host::Host;
 use super::models::KeyRef;
 use super::outcome::Outcome;
 use crate::Error;
 use crate::control::{
-    BACKSTOP, LastReview, Look, Move, NAP, POLLED_INCOME, STAKE, Schedule, Slack, Slept,
-    TIMED_SLEEP, Terms, Verdict, WATCHED_INCOME, review,
+    Blocks, Look, Move, NAP, POLLED_INCOME, STAKE, Schedule, Slack, Slept, Terms, Verdict,
+    WATCHED_INCOME, review,
 };
 
 /// Unless it is set, `sleep_fraction` is this share, or all but this many microseconds if that is more.
@@ -16,19 +17,16 @@ const FIRST_SLEEP: (f64, f64) = (0.95, 350.0);
 /// How far past a timeout a sleep may wake. With a coarser timer than that, the last stretch is spun.
 const TIMEOUT_SLACK: f64 = 5e3;
 
-/// Work on a shared thread may go unpolled through the short sleeps of others. It is timed before a gap
-/// this long, where that costs two thousandths of the time.
-const TIMED_ABSENCE: f64 = 3e3;
-
-/// Among other waits, one takes its place in the queue this much early, and is polled as soon as it is
-/// first. That costs no wake-up, and a hit at its look is then charged only the time since.
-const GLANCE: f64 = 100.0;
+/// Work that may go unpolled for this long is timed on the device, so that the forecast, the account and the statistics
+/// know when it ended. That costs about 7 µs, which before a shorter gap would be a tenth of the wait's whole cost.
+const TIMED_GAP: f64 = 3.5e3;
 
 /// The most naps in a row without a poll. A poll and a decision after each would add a fifth to their CPU.
-const MAX_NAPS: f64 = 6.0;
+const MAX_NAPS: f64 = 16.0;
 
-/// The timer is read only after a gap this long, since reading it is latency.
-const TIMED_GAP: f64 = 300.0;
+/// Until it is due, watched work is not looked at more often than after this share of the time so far, or ten times that
+/// in a key's first wait. The lateness that this saves is lost among the run times.
+const LEAST_WATCHED_GAP: f64 = 0.003;
 
 /// What to do next. A poll follows each step that takes time.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,10 +90,12 @@ pub(crate) struct Wait {
     look: Look,
     /// Until this time, a miss changes nothing.
     spin_until: f64,
-    /// Whether to poll once more on the way to the look, when the thread is awake for another wait.
-    wants_glance: bool,
+    /// Whether to poll once more, half a nap early, when the thread is awake for another wait. That costs no wake-up,
+    /// and a hit is then charged only the time since.
+    polls_early: bool,
     /// When to consider handing over. Infinite where that is not possible.
     review_at: f64,
+    may_set_alarm: bool,
     may_time: bool,
     timer_from: f64,
     seen: Outcome,
@@ -106,58 +106,55 @@ impl Wait {
     pub fn begin(engine: &mut Engine, start: Start, now: f64, is_assisted: bool) -> Self {
         let Start { key, origin, slack, company } = start;
         engine.prepare(key);
-        let price_now = engine.price_now();
-        let Engine { settings, host, account, price, models, .. } = engine;
-        let (model, miss) = (models.sized(key), now - origin);
-        let (curve, levels) = (model.forecast.curve(), &model.levels);
-        let predicted = curve.when_ended(miss, 0.5);
+        let price = engine.price();
+        let Engine { settings, host, account, models, .. } = engine;
+        let (forecast, miss) = (&models.sized(key).forecast, now - origin);
+        let predicted = forecast.curve().when_ended(miss, 0.5);
         let usual_first_wake = (FIRST_SLEEP.0 * predicted).max(predicted - FIRST_SLEEP.1);
-        let (credit, credit_growth) = match settings.is_watched {
+        let (credit, growth) = match settings.is_watched {
             true => (STAKE * (account.balance() - WATCHED_INCOME * miss), STAKE * WATCHED_INCOME),
             false => (account.balance(), if is_assisted { 0.0 } else { POLLED_INCOME }),
         };
+        let is_first = forecast.waits() == 0 && account.share_spent() < 0.5;
+        let least_gap = LEAST_WATCHED_GAP * if is_first { 10.0 } else { 1.0 };
         let terms = Terms {
-            price: price_now,
+            price,
+            poll_price: price,
+            caution: account.raised(price) / price,
+            target: settings.target,
             slack,
             company,
-            credit: credit + host.blocks.least(miss),
-            credit_growth,
-            is_watched: settings.is_watched,
-            thrift: account.thrift(price.get()),
+            credit: (credit + host.blocks.least(miss), growth),
             max_latency: settings.max_latency,
+            least_gap: if settings.is_watched && settings.target.is_none() {
+                least_gap
+            } else {
+                0.0
+            },
             first_wake: settings.sleep_fraction.map_or(usual_first_wake, |share| share * predicted),
-            slowdown: model.turnaround.feared(host.paid()),
-            may_set_alarm: is_assisted,
             may_warm: settings.warm_up && is_assisted,
             ..Terms::default()
-        }
-        .using_slack(host);
-
-        let gap = (predicted - miss) / (1 + company) as f64;
-        let keeps_busy = !terms.is_watched
-            && Schedule { curve, levels, host, terms: &terms }.gains_by_keeping_busy(gap);
-        let terms = Terms { keeps_busy, ..terms };
-
-        let schedule = Schedule { curve, levels, host, terms: &terms };
-        let waits = model.forecast.waits();
-        let review = is_assisted.then(|| LastReview::renewed(model.review, schedule, miss, waits));
-        model.review = review;
+        };
         let mut wait = Self {
-            terms,
+            terms: terms.using_slack(&host.sleeps),
             way: Way::Polling,
-            look: schedule.look(miss, host.core),
+            look: Look::default(),
             spin_until: miss,
-            wants_glance: true,
-            review_at: f64::INFINITY,
+            polls_early: true,
+            review_at: if is_assisted { miss } else { f64::INFINITY },
+            may_set_alarm: is_assisted,
             may_time: is_assisted,
             timer_from: 0.0,
             seen: Outcome::new(key, origin, miss, slack, is_assisted),
         };
         // Waits pay in very little until blocking has been measured.
-        let must_measure = account.is_falling() && !host.blocks.is_measured(predicted);
-        review.inspect(|review| {
-            wait.follow(if must_measure { Verdict::HandOver } else { review.verdict })
-        });
+        let must_measure =
+            is_assisted && account.share_spent() > 0.125 && !host.blocks.is_measured(predicted);
+        wait.terms.stays_loaded = wait.schedule(engine).0.gains_by_staying_loaded(miss, predicted);
+        wait.plan(engine, false);
+        if must_measure {
+            wait.follow(Verdict::HandOver);
+        }
         wait
     }
 
@@ -165,16 +162,16 @@ impl Wait {
     pub fn due(&self) -> f64 {
         let time = match self.way {
             Way::Polling if self.wants_timer() => self.seen.miss,
-            Way::Polling if self.wants_glance => (self.look.time() - GLANCE).max(self.seen.miss),
+            Way::Polling if self.polls_early => (self.look.time() - NAP / 2.0).max(self.seen.miss),
             Way::Polling => self.look.time().max(self.seen.miss),
-            Way::HandedOver if self.terms.has_alarm => self.seen.miss + BACKSTOP,
+            Way::HandedOver if self.terms.has_alarm => self.seen.miss + Terms::WITH_ALARM,
             Way::HandedOver | Way::SettingAlarm => self.seen.miss,
         };
         self.seen.origin + time
     }
 
     fn wants_timer(&self) -> bool {
-        self.may_time && self.look.time() - self.seen.miss > TIMED_ABSENCE
+        self.may_time && self.look.time() - self.seen.miss > 0.8 * TIMED_GAP
     }
 
     /// The one decision: what to do before the next poll.
@@ -188,23 +185,16 @@ impl Wait {
         let choice = match self.way {
             Way::Polling if turn.has_company && self.wants_timer() => return Step::StartTimer,
             Way::Polling if now < self.spin_until => return spin(self.spin_until),
-            Way::Polling if now > self.look.time() || (turn.has_company && self.wants_glance) => {
+            Way::Polling if now > self.look.time() || (turn.has_company && self.polls_early) => {
                 return Step::Poll;
             }
-            Way::Polling => {
-                let core = engine.host.core;
-                Self::schedule(engine, self.seen.key, &self.terms).approach(&self.look, now, core)
-            }
+            Way::Polling => self.schedule(engine).0.approach(&self.look, now),
             Way::HandedOver if self.terms.has_alarm => {
-                let length = self.seen.miss + BACKSTOP - now;
+                let length = self.seen.miss + Terms::WITH_ALARM - now;
                 if length < 1.0 {
                     return Step::Poll;
                 }
-                Move::Sleep {
-                    length,
-                    cost: engine.host.sleeps.cost(length, engine.host.core),
-                    count: 1.0,
-                }
+                Move::Sleep { length, cost: engine.host.sleeps.cost(length, false), count: 1.0 }
             }
             Way::HandedOver | Way::SettingAlarm => return self.hand_over(engine, turn.may_block),
         };
@@ -217,6 +207,9 @@ impl Wait {
             }
             Move::Sleep { length, cost, count } => {
                 let length = length.min(deadline - now - (cost.very_late - TIMEOUT_SLACK).max(0.0));
+                let is_often_late = turn.has_company || self.terms.slack.short() > 0.0;
+                let is_far =
+                    self.look.aim - now > TIMED_GAP / if is_often_late { 3.0 } else { 1.0 };
                 if length < 1.0 {
                     // Any less could round to no sleep at all, in which a virtual clock stands still.
                     return spin(if self.way == Way::Polling {
@@ -224,13 +217,14 @@ impl Wait {
                     } else {
                         deadline
                     });
-                } else if length > TIMED_SLEEP && self.may_time {
+                } else if self.may_time && is_far && length > NAP {
                     return Step::StartTimer;
                 }
                 // The last nap takes up what the others leave, so it gets a decision of its own.
-                let (core, stride) = (engine.host.core, length + cost.very_late);
+                let (is_loaded, stride) =
+                    (engine.host.load.is_loaded(length), length + cost.very_late);
                 let fitting = (self.look.time().min(deadline) - now) / stride;
-                let is_single = turn.has_company || core.is_drowsy() || self.terms.is_watched;
+                let is_single = turn.has_company || !is_loaded || engine.settings.is_watched;
                 let most = if is_single { 1.0 } else { MAX_NAPS };
                 let times = (count - 1.0).min(fitting).clamp(1.0, most) as u8;
                 self.seen.planned_hit = now + f64::from(times) * stride;
@@ -238,7 +232,7 @@ impl Wait {
                 Step::Sleep {
                     length,
                     times,
-                    wants_cpu_time: engine.host.sleeps.wants_cpu_time(length, core),
+                    wants_cpu_time: engine.host.sleeps.wants_cpu_time(length, is_loaded),
                 }
             }
         }
@@ -246,9 +240,14 @@ impl Wait {
 
     fn hand_over(&mut self, engine: &mut Engine, may_block: bool) -> Step {
         let curve = engine.models.sized(self.seen.key).forecast.curve();
-        let is_unknown = || !engine.host.blocks.is_known(curve.when_ended(self.seen.miss, 0.5));
+        let is_unknown = || {
+            !engine
+                .host
+                .blocks
+                .is_known(curve.when_ended(self.seen.miss, 0.5), engine.host.sleeps.total)
+        };
         // Where slack hides the lateness, it does not matter when exactly the work ended.
-        let is_worth_it = engine.account.can_measure() && self.terms.slack.short() == 0.0;
+        let is_worth_it = engine.account.share_spent() < 0.25 && self.terms.slack.short() == 0.0;
         if self.may_time && (is_worth_it || is_unknown()) {
             return Step::StartTimer;
         }
@@ -263,12 +262,15 @@ impl Wait {
         self.seen.miss = (began - self.seen.origin).max(before);
         self.seen.was_woken = false;
         if let Some(slept) = self.seen.last_sleep.take() {
-            engine.host.slept(slept, Some((ended - began).max(0.0)));
+            engine.host.sleeps.slept(slept, Some((ended - began).max(0.0)));
         }
         if self.way == Way::Polling && self.seen.miss >= self.spin_until {
             let last_look = self.look.time();
-            self.plan(engine, self.look.is_far_from(self.seen.miss) && !engine.host.is_coarse());
-            self.wants_glance =
+            self.plan(
+                engine,
+                self.look.is_far_from(self.seen.miss) && !engine.host.sleeps.is_coarse(),
+            );
+            self.polls_early =
                 self.seen.miss - before > NAP && self.look.time() - last_look > 2.0 * NAP;
         }
     }
@@ -279,14 +281,12 @@ impl Wait {
     }
 
     fn plan(&mut self, engine: &mut Engine, keeps_look: bool) {
-        let (miss, core) = (self.seen.miss, engine.host.core);
-        let schedule = Self::schedule(engine, self.seen.key, &self.terms);
-        self.look =
-            if keeps_look { schedule.renew(self.look, miss) } else { schedule.look(miss, core) };
-        self.seen.planned_hit = self.look.time();
-        if miss >= self.review_at {
-            self.follow(review(schedule, miss));
-        }
+        let (miss, (schedule, blocks)) = (self.seen.miss, self.schedule(engine));
+        let look = if keeps_look { schedule.renew(self.look, miss) } else { schedule.look(miss) };
+        let verdict =
+            (miss >= self.review_at).then(|| review(schedule, blocks, miss, self.may_set_alarm));
+        (self.look, self.seen.planned_hit) = (look, look.time());
+        verdict.inspect(|&verdict| self.follow(verdict));
     }
 
     fn follow(&mut self, verdict: Verdict) {
@@ -297,9 +297,11 @@ impl Wait {
         };
     }
 
-    fn schedule<'a>(engine: &'a mut Engine, key: KeyRef, terms: &'a Terms) -> Schedule<'a> {
-        let model = engine.models.sized(key);
-        Schedule { curve: model.forecast.curve(), levels: &model.levels, host: &engine.host, terms }
+    fn schedule<'a>(&'a self, engine: &'a mut Engine) -> (Schedule<'a>, &'a Blocks) {
+        let (model, Host { sleeps, blocks, load }) =
+            (engine.models.sized(self.seen.key), &engine.host);
+        let (curve, levels) = (model.forecast.curve(), &model.levels);
+        (Schedule { curve, levels, sleeps, load: *load, terms: &self.terms }, blocks)
     }
 
     /// Notes `count` sleeps that took `asleep` together. The last ended `late`, or early if that is negative.
@@ -312,13 +314,15 @@ impl Wait {
         asleep: f64,
         cpu: Option<f64>,
     ) {
-        self.seen.last_sleep = Some(Slept { length, late, cpu, core: engine.host.core });
+        self.seen.last_sleep =
+            Some(Slept { length, late, cpu, is_loaded: engine.host.load.is_loaded(length) });
         self.seen.activity.asleep += asleep.max(0.0);
         engine.slept(length, late, count.into());
     }
 
     pub fn warmed_up(&mut self, engine: &mut Engine, took: f64) {
-        engine.host.warmed(took);
+        engine.host.sleeps.warmed(engine.host.load, took);
+        engine.host.load.is_warmed = true;
     }
 
     /// Notes when the device's timer started, or that it could not.
@@ -330,7 +334,7 @@ impl Wait {
     /// Notes whether an alarm is set. One that could not be, or that rang too soon, is not tried again.
     pub fn alarm_set(&mut self, engine: &mut Engine, is_set: bool) {
         (self.terms.has_alarm, self.seen.had_alarm) = (is_set, is_set);
-        self.terms.may_set_alarm = false;
+        self.may_set_alarm = false;
         (self.way, self.review_at) = match (self.way, is_set) {
             (Way::SettingAlarm, true) => (Way::Polling, self.review_at),
             // Blocking may be the next best.
@@ -355,7 +359,7 @@ impl Wait {
         seen.activity.polls += 1;
         seen.entered = entered - seen.origin;
         seen.hit = (began - seen.origin).max(seen.miss);
-        if seen.is_timed && (seen.was_woken || seen.hit - seen.miss > TIMED_GAP) {
+        if seen.is_timed && (seen.was_woken || seen.hit - seen.miss > NAP) {
             seen.timed_end = read_timer().map(|elapsed| self.timer_from + elapsed);
         }
     }
@@ -372,7 +376,7 @@ impl Wait {
         let seen = &mut self.seen;
         seen.activity.awake = (attended - seen.activity.asleep).max(0.0);
         seen.activity.blocks = seen.was_woken.into();
-        (seen.returned, seen.core) = ((now - seen.origin).max(seen.hit), engine.host.core);
+        (seen.returned, seen.load) = ((now - seen.origin).max(seen.hit), engine.host.load);
         seen.share = (members.max(1) as f64).recip();
         engine.wait_ended(now);
         match error {

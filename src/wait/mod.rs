@@ -5,6 +5,7 @@
 //! where the looks are the driver's own.
 
 mod engine;
+mod host;
 mod machine;
 mod models;
 mod outcome;

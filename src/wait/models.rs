@@ -1,6 +1,6 @@
 //! What has been learned about each key.
 
-use crate::control::{Forecast, LastReview, Levels, Turnaround};
+use crate::control::{Forecast, Levels};
 use crate::key::ById;
 
 /// At 2 KiB a key, this bounds a waiter at about 32 MiB.
@@ -11,9 +11,7 @@ pub(super) struct Model {
     id: u64,
     pub forecast: Forecast,
     pub levels: Levels,
-    pub turnaround: Turnaround,
     pub was_timed: bool,
-    pub review: Option<LastReview>,
     /// The number of waits that were done at the first poll and have yet to be learned from, and how
     /// long after its launch the last one was.
     pub already_done: (usize, f64),

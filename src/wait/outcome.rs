@@ -1,19 +1,12 @@
 //! What a finished wait showed, and what can be concluded from that. Times count from its origin.
 
-use super::models::{KeyRef, Model};
-use crate::control::{
-    Core, HELD_UP, Host, MAX_SLOWDOWN, NAP, POLLED_INCOME, Sighting, Slack, Slept, WATCHED_INCOME,
-};
+use super::host::Host;
+use super::models::KeyRef;
+use crate::control::{Load, MAX_SLOWDOWN, NAP, POLLED_INCOME, Slack, Slept, Span, WATCHED_INCOME};
 use crate::stats::{Activity, Measurement};
-
-/// An end that is known to within this many microseconds counts as seen, not inferred.
-const EXACT: f64 = 3.0;
 
 /// The device's own time for the end is about this much earlier than a poll can first see it.
 const TIMER_LAG: f64 = 5.0;
-
-/// A device time this far before a poll that missed shows that the timer's start was held up.
-const TIMER_TOLERANCE: f64 = 30.0;
 
 /// The most that timing a wait on the device delays it.
 const TIMER_DELAY: f64 = 2.0;
@@ -39,7 +32,7 @@ pub(super) struct Outcome {
     pub was_woken: bool,
     /// The sleep straight before the hit, which has yet to be learned from.
     pub last_sleep: Option<Slept>,
-    pub core: Core,
+    pub load: Load,
     pub slack: Slack,
     /// Whether the work behind it was seen to outlast any lateness.
     pub was_hidden: Option<bool>,
@@ -68,19 +61,18 @@ impl Outcome {
     }
 
     fn timed_end(&self) -> Option<f64> {
-        self.timed_end.filter(|&end| end + TIMER_LAG > self.miss - TIMER_TOLERANCE)
+        // A time well before a poll that missed shows that the timer's start was held up.
+        self.timed_end.filter(|&end| end + 7.0 * TIMER_LAG > self.miss)
     }
 
     /// The narrowest span that is believed to hold the end. The wake-up itself is never taken for the
     /// end: that would make each sleep longer than the one before.
-    pub fn sighting(&self, host: &Host) -> Sighting {
+    pub fn span(&self, host: &Host) -> Span {
         let before_hit = |time: f64| (self.hit - time).max(self.miss);
         match (self.timed_end(), self.block_range(host)) {
-            (Some(end), _) => Sighting::exact((end + TIMER_LAG).clamp(self.miss, self.hit)),
-            (None, Some((least, most))) => {
-                Sighting { miss: before_hit(most), hit: before_hit(least) }
-            }
-            (None, None) => Sighting { miss: self.miss, hit: self.hit },
+            (Some(end), _) => Span::exact((end + TIMER_LAG).clamp(self.miss, self.hit)),
+            (None, Some((least, most))) => Span { miss: before_hit(most), hit: before_hit(least) },
+            (None, None) => Span { miss: self.miss, hit: self.hit },
         }
     }
 
@@ -126,7 +118,7 @@ impl Outcome {
     /// have kept that thread waiting.
     pub fn watched_earnings(&self, host: &Host, target: Option<f64>) -> f64 {
         let income = host.blocks.least(self.miss) + WATCHED_INCOME * (self.miss - self.entered);
-        let let_off = if self.hit > self.planned_hit + HELD_UP { NAP } else { 0.0 };
+        let let_off = if host.sleeps.is_held_up(self.hit - self.planned_hit) { NAP } else { 0.0 };
         let charge = (self.hit.min(self.planned_hit) - self.miss - let_off).max(0.0);
         income.max(target.unwrap_or(0.0)) - charge
     }
@@ -134,7 +126,7 @@ impl Outcome {
     /// The most that a cold core can have added to the caller's own code.
     fn most_cold(&self) -> f64 {
         let most = self.turnaround.map_or(MAX_SLOWDOWN, |time| time.min(MAX_SLOWDOWN));
-        if self.core.is_cold() { most } else { 0.0 }
+        self.load.cooled_by.map_or(0.0, |_| most)
     }
 
     /// The most latency that it can have had, unless work behind it hid that.
@@ -143,17 +135,14 @@ impl Outcome {
     }
 
     /// What the statistics say of it, given the likely end.
-    pub fn measure(&self, model: &Model, host: &Host, end: f64) -> Measurement {
-        let Core { cooled_by, is_warmed, .. } = self.core;
-        let cold = if self.core.is_cold() {
-            let launch = host.cold_launch(cooled_by, self.core, is_warmed);
-            launch.max(model.turnaround.measured(self.core).unwrap_or(0.0)).min(self.most_cold())
-        } else {
-            0.0
-        };
+    pub fn measure(&self, host: &Host, end: f64) -> Measurement {
+        let cold = self.load.cooled_by.map_or(0.0, |(length, is_loaded)| {
+            let launch = host.sleeps.cold_launch(length, is_loaded, self.load.is_warmed);
+            let (slowdown, is_known) = host.sleeps.slowdown(length, is_loaded);
+            launch.max(if is_known { slowdown } else { 0.0 }).min(self.most_cold())
+        });
         let long_sleep = self.last_sleep.filter(|slept| slept.length > NAP && !self.was_woken);
-        let cold_poll =
-            long_sleep.map_or(0.0, |slept| host.sleeps.cost(slept.length, slept.core).coldness);
+        let cold_poll = long_sleep.map_or(0.0, |it| host.sleeps.coldness(it.length, it.is_loaded));
         let late = self.hit - end.max(self.entered).min(self.hit)
             + cold_poll.min(self.returned - self.hit)
             + cold;
@@ -166,13 +155,14 @@ impl Outcome {
             };
             (latency, self.latency_bound(host))
         };
-        let sighting = self.sighting(host);
+        let span = self.span(host);
         Measurement {
             // Behind other work, the origin is as late as the hit, and the two cancel out on average.
             run_time: if self.slack.short() > 0.0 && !self.was_woken { self.hit } else { end },
             latency: latency + self.timer_delay(),
             latency_bound: bound.max(latency) + self.timer_delay(),
-            is_estimate: sighting.hit - sighting.miss > EXACT || cold > 0.0,
+            spread: (end - span.miss).min(span.hit - end).min(latency).max(0.0),
+            is_estimate: span.hit - span.miss > TIMER_DELAY || cold > 0.0,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Running sums over all of an engine's waits, which are cheap enough to read after each one.
 
+use super::host::Host;
 use super::outcome::Outcome;
-use crate::control::Host;
 
 /// Times are microseconds. The last wait counts by a rough figure, which the next one corrects.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,8 +37,8 @@ impl Totals {
 
     /// With a wait that has not been learned from yet.
     pub(super) fn with_unsettled(mut self, wait: &Outcome, host: &Host) -> Self {
-        let sighting = wait.sighting(host);
-        let end = (sighting.miss + sighting.hit) / 2.0;
+        let span = wait.span(host);
+        let end = (span.miss + span.hit) / 2.0;
         self.add(wait, wait.hit - end, wait.latency_bound(host));
         self
     }

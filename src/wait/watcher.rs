@@ -3,7 +3,7 @@
 use super::engine::{Engine, Settings};
 use super::machine::{Start, Step, Turn, Wait};
 use super::totals::Totals;
-use crate::control::{Core, NAP, STAKE, Slept, WATCHED_INCOME};
+use crate::control::{NAP, STAKE, Slept, WATCHED_INCOME};
 use crate::history::Work;
 
 /// A sleep to take before the next look. Times are microseconds.
@@ -78,7 +78,8 @@ impl Watcher {
             it.wait.slept(engine, length, late, 1, length + late, cpu);
             it.woke = Some(woke);
         } else {
-            engine.host.slept(Slept { length, late, cpu, core: engine.host.core }, None);
+            let is_loaded = engine.host.load.is_loaded(length);
+            engine.host.sleeps.slept(Slept { length, late, cpu, is_loaded }, None);
         }
     }
 
@@ -96,7 +97,7 @@ impl Watcher {
     pub fn sleep_on_credit(&mut self, length: f64, now: f64) -> Option<(Sleep, f64)> {
         let Engine { settings, host, account, .. } = &mut self.engine;
         let most = length.min(settings.max_latency).min(STAKE * account.balance());
-        let (length, cost) = host.sleeps.fit(most, most, f64::INFINITY, host.core)?;
+        let (length, cost) = host.sleeps.fit(most, most, f64::INFINITY, host.load)?;
         (length > cost.cpu).then(|| {
             account.add(-most);
             (Sleep { until: now + length, wants_cpu_time: true, length }, most)
@@ -110,7 +111,7 @@ impl Watcher {
 
     /// What the CPU of a nap would cost if it were latency.
     pub fn nap_as_latency(&self) -> f64 {
-        self.engine.price_now() * self.engine.host.sleeps.cost(NAP, Core::default()).cpu
+        self.engine.price() * self.engine.host.sleeps.cost(NAP, true).cpu
     }
 
     /// What has been added to the sums since the last call.
