@@ -118,6 +118,18 @@ impl<'a, T> Pipeline<'a, T> {
         self.timeout = timeout;
     }
 
+    /// As [`Waiter::set_target`].
+    ///
+    /// # Errors
+    /// [`Error::Setting`] if either is out of range.
+    pub fn set_target(
+        &mut self,
+        latency: Option<Duration>,
+        percentile: Option<f64>,
+    ) -> Result<(), Error> {
+        self.waiter.set_target(latency, percentile)
+    }
+
     /// The waiter, for its [statistics](Waiter::stats) or a [canceller](Waiter::canceller).
     ///
     /// Latency counts only where the launch behind has ended too, which idles the GPU.

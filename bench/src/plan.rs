@@ -11,6 +11,8 @@ pub struct Plan {
     pub strategies: Vec<Strategy>,
     /// The target of [`Strategy::Gpunap`].
     pub target_latency: Option<Duration>,
+    /// The percentile that every target is for, if not the mean.
+    pub target_percentile: Option<f64>,
     /// A cap on each strategy's measured time.
     pub time_limit: Option<Duration>,
     /// The most waits that the warm-up takes.
@@ -29,6 +31,7 @@ impl Plan {
         Self {
             strategies,
             target_latency: None,
+            target_percentile: None,
             time_limit: None,
             warm_up_waits: 100,
             launches: true,

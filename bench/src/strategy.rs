@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use gpunap::{Error, Waiter};
 
+use crate::plan::Plan;
 use crate::rig::Rig;
 
 /// A way of waiting.
@@ -80,13 +81,11 @@ impl Strategy {
         )
     }
 
-    /// The waiter of one of gpunap's strategies, given the plan's target.
-    pub(crate) fn waiter(self, target: Option<Duration>, rig: &impl Rig) -> Result<Waiter, Error> {
-        match (self, target) {
-            (Self::GpunapAt(target), _) | (_, Some(target)) => rig.waiter().target_latency(target),
-            (_, None) => rig.waiter(),
-        }
-        .build()
+    /// The waiter of one of gpunap's strategies.
+    pub(crate) fn waiter(self, plan: &Plan, rig: &impl Rig) -> Result<Waiter, Error> {
+        let target = if let Self::GpunapAt(own) = self { Some(own) } else { plan.target_latency };
+        let mut waiter = rig.waiter().build()?;
+        waiter.set_target(target, target.and(plan.target_percentile)).map(|()| waiter)
     }
 }
 

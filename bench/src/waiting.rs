@@ -1,12 +1,11 @@
 //! One wait under any strategy.
 
-use std::time::Duration;
-
 use gpunap::{Error, Set, Waiter};
 use gpunap_trace::Row;
 
 use crate::oracle::Oracle;
 use crate::peers::{CudaMiner, John, PerKey, Reactor, SilentArmy, poll100};
+use crate::plan::Plan;
 use crate::rig::Rig;
 use crate::strategy::Strategy;
 use crate::told;
@@ -27,11 +26,7 @@ pub(crate) enum Waiting {
 }
 
 impl Waiting {
-    pub fn new(
-        strategy: Strategy,
-        target: Option<Duration>,
-        rig: &impl Rig,
-    ) -> Result<Self, Error> {
+    pub fn new(strategy: Strategy, plan: &Plan, rig: &impl Rig) -> Result<Self, Error> {
         match strategy {
             Strategy::Spin | Strategy::SpinDeep => Ok(Self::Spin),
             Strategy::Block => Ok(Self::Block),
@@ -42,10 +37,10 @@ impl Waiting {
             Strategy::SilentArmy => Ok(Self::SilentArmy(PerKey::default())),
             Strategy::Oracle => Ok(Self::Oracle(Box::new(Oracle::new(rig)?))),
             Strategy::Gpunap | Strategy::GpunapAt(_) | Strategy::GpunapThreads => {
-                Ok(Self::Gpunap(Box::new(strategy.waiter(target, rig)?)))
+                Ok(Self::Gpunap(Box::new(strategy.waiter(plan, rig)?)))
             }
-            Strategy::GpunapUnsized => Ok(Self::Unsized(Box::new(strategy.waiter(target, rig)?))),
-            Strategy::GpunapSet => Ok(Self::Set(Box::new(Set::new(strategy.waiter(target, rig)?)))),
+            Strategy::GpunapUnsized => Ok(Self::Unsized(Box::new(strategy.waiter(plan, rig)?))),
+            Strategy::GpunapSet => Ok(Self::Set(Box::new(Set::new(strategy.waiter(plan, rig)?)))),
         }
     }
 

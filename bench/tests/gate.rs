@@ -51,6 +51,23 @@ fn the_command_saves_and_compares_runs_and_its_status_is_its_verdict() {
         text.contains("16 cells that it has at the same length, geometric mean: 1.000"),
         "{text}"
     );
+    assert!(text.contains("0 cells fail by costing"), "{text}");
+
+    // As if gpunap had once taken half the CPU in one cell.
+    let one = "--quick --host cloud --workload steady-1ms --form waiter";
+    assert_eq!(gate(&format!("{one} --save run")).0, Some(0));
+    let mut cell: Cell = csv::Reader::from_path(folder.path().join("run"))
+        .unwrap()
+        .deserialize()
+        .next()
+        .unwrap()
+        .unwrap();
+    cell.cpu /= 2.0;
+    csv::Writer::from_path(folder.path().join("better")).unwrap().serialize(cell).unwrap();
+    assert_eq!(
+        ["run", "better"].map(|file| gate(&format!("{one} --against {file}")).0),
+        [Some(0), Some(1)]
+    );
     for flags in ["--host moon", "--workload none", "--against one.csv", "--seeds 0", "absent.csv"]
     {
         assert_eq!(gate(flags).0, Some(2), "{flags}");

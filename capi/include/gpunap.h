@@ -14,7 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define GPUNAP_OPTIONS_INIT {sizeof(gpunap_options), 0, 0, 0, 0, 0}
+#define GPUNAP_OPTIONS_INIT {sizeof(gpunap_options), 0, 0, 0, 0, 0, 0}
 #define GPUNAP_STATS_INIT {sizeof(gpunap_stats), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 // As in CUDA's own headers, how the caller is compiled decides what a null stream means.
@@ -72,6 +72,8 @@ typedef struct gpunap_options {
   int no_warm_up;
   // Never read, in this or any later version. Programs may leave anything here.
   int reserved;
+  // The share of the waits that the target is to hold for, from 50 to 99.9. By default it is for their mean.
+  double target_percentile;
 } gpunap_options;
 
 // What a waiter has done. Run times and latencies leave out waits that were done at the first poll.
@@ -120,6 +122,11 @@ int gpunap_free(struct gpunap_waiter *waiter);
 // The waiter learns how each key's run time follows from that. A size that tells nothing is ignored.
 int gpunap_set_work_size(struct gpunap_waiter *waiter,
                          uint64_t size);
+
+// Replaces the options `target_latency_us` and `target_percentile`, and keeps what has been learned.
+int gpunap_set_target(struct gpunap_waiter *waiter,
+                      uint64_t latency_us,
+                      double percentile);
 
 // Waits for the work submitted to a stream so far, in place of `cudaStreamSynchronize`.
 //

@@ -76,6 +76,21 @@ pub unsafe extern "C" fn gpunap_set_work_size(waiter: *mut gpunap_waiter, size: 
     0
 }
 
+/// Replaces the options `target_latency_us` and `target_percentile`, and keeps what has been learned.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpunap_set_target(
+    waiter: *mut gpunap_waiter,
+    latency_us: u64,
+    percentile: f64,
+) -> c_int {
+    // SAFETY: the caller passes a live waiter that is not in use, or null.
+    let Some(waiter) = (unsafe { waiter.as_mut() }) else { return GPUNAP_ERROR_NULL };
+    let latency = (latency_us != 0).then(|| Duration::from_micros(latency_us));
+    guarded(|| {
+        waiter.waiter.set_target(latency, Some(percentile).filter(|&it| it != 0.0)).map_err(code_of)
+    })
+}
+
 /// Waits for the work submitted to a stream so far, in place of `cudaStreamSynchronize`.
 ///
 /// A null stream is the default one. `key` names the kind of work; if it is null, the stream does.

@@ -24,6 +24,8 @@ pub struct gpunap_options {
     pub no_warm_up: c_int,
     /// Never read, in this or any later version. Programs may leave anything here.
     pub reserved: c_int,
+    /// The share of the waits that the target is to hold for, from 50 to 99.9. By default it is for their mean.
+    pub target_percentile: f64,
 }
 
 /// What a waiter has done. Run times and latencies leave out waits that were done at the first poll.
@@ -71,7 +73,7 @@ macro_rules! assert_no_padding {
 }
 
 assert_no_padding!(gpunap_options:
-    size, target_latency_us, max_latency_us, sleep_fraction, no_warm_up, reserved);
+    size, target_latency_us, max_latency_us, sleep_fraction, no_warm_up, reserved, target_percentile);
 assert_no_padding!(gpunap_stats:
     size, waits, already_done, blocked, polls, asleep_us, spinning_us, run_time_mean_us,
     latency_mean_us, latency_p99_us, is_estimate, target_missed, latency_bound_us);
@@ -100,7 +102,8 @@ impl gpunap_options {
         // SAFETY: as required of the caller, and the size is checked before the other reads. They
         // leave out `reserved`, which may be uninitialized.
         unsafe {
-            check_size(options, &[])?;
+            let first_size = std::mem::offset_of!(Self, target_percentile);
+            let has_percentile = check_size(options, &[first_size])? > first_size;
             Ok(Self {
                 size: (*options).size,
                 target_latency_us: (*options).target_latency_us,
@@ -108,6 +111,7 @@ impl gpunap_options {
                 sleep_fraction: (*options).sleep_fraction,
                 no_warm_up: (*options).no_warm_up,
                 reserved: 0,
+                target_percentile: if has_percentile { (*options).target_percentile } else { 0.0 },
             })
         }
     }
@@ -116,6 +120,9 @@ impl gpunap_options {
         let mut builder = Waiter::builder().warm_up(self.no_warm_up == 0);
         if self.target_latency_us != 0 {
             builder = builder.target_latency(Duration::from_micros(self.target_latency_us));
+        }
+        if self.target_percentile != 0.0 {
+            builder = builder.target_percentile(self.target_percentile);
         }
         if self.max_latency_us != 0 {
             builder = builder.max_latency(Duration::from_micros(self.max_latency_us));

@@ -14,6 +14,10 @@ static void refuses_bad_arguments(void) {
   gpunap_waiter *waiter = (gpunap_waiter *)&options;
   options.sleep_fraction = NAN;
   REQUIRE(gpunap_create(&options, &waiter) == GPUNAP_ERROR_OPTION && waiter == NULL);
+  options.sleep_fraction = 0;
+  options.target_percentile = 99;
+  REQUIRE(gpunap_create(&options, &waiter) == GPUNAP_ERROR_OPTION);
+  REQUIRE(gpunap_set_target(NULL, 1, 0) == GPUNAP_ERROR_NULL);
   options.size = 0;
   REQUIRE(gpunap_create(&options, &waiter) == GPUNAP_ERROR_SIZE);
   REQUIRE(gpunap_create(NULL, NULL) == GPUNAP_ERROR_NULL);
@@ -38,6 +42,7 @@ static void accepts_the_first_versions_structures(void) {
   gpunap_waiter *waiter;
   options.size = 40;
   options.reserved = -1;
+  options.target_percentile = -1;
   OK(gpunap_create(&options, &waiter));
   gpunap_stats stats = {.size = 88, .latency_bound_us = -1};
   REQUIRE(gpunap_get_stats(waiter, NULL, &stats) == 0 && stats.size == 88 && stats.latency_bound_us == -1);
@@ -79,8 +84,11 @@ int main(void) {
   gpunap_waiter *waiter;
   Handle stream;
   options.target_latency_us = 50;
+  options.target_percentile = 99;
   options.max_latency_us = 5000;
   OK(gpunap_create(&options, &waiter));
+  REQUIRE(gpunap_set_target(waiter, 50, 100) == GPUNAP_ERROR_OPTION);
+  OK(gpunap_set_target(waiter, 50, 0));
   OK(cuStreamCreate(&stream, 1));
   waits(waiter, stream);
 

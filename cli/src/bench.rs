@@ -60,8 +60,16 @@ pub struct Args {
     #[arg(long, conflicts_with = "strategy")]
     all: bool,
     /// The mean latency for gpunap to hold, such as 20us
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    #[arg(long, value_name = "TIME", env = "GPUNAP_TARGET_LATENCY", value_parser = parse_duration)]
     target_latency: Option<Duration>,
+    /// Hold each target for this share of the waits, from 50 to 99.9, and not for their mean
+    #[arg(
+        long,
+        value_name = "PERCENT",
+        env = "GPUNAP_TARGET_PERCENTILE",
+        allow_negative_numbers = true
+    )]
+    target_percentile: Option<f64>,
     /// The simulator's seed
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -153,10 +161,14 @@ fn plan(args: &Args) -> Result<Plan> {
     if args.plot.is_some() && strategies.contains(&Gpunap) {
         strategies.extend(CURVE.map(|target| Strategy::GpunapAt(Duration::from_micros(target))));
     }
-    if let Some(target) = args.target_latency {
-        Waiter::builder().target_latency(target).build()?;
-    }
-    Ok(Plan { target_latency: args.target_latency, depth, streams, ..Plan::new(strategies) })
+    let own_target = |strategy: &Strategy| match strategy {
+        Strategy::GpunapAt(target) => Some(*target),
+        _ => None,
+    };
+    let Args { target_latency, target_percentile, .. } = *args;
+    Waiter::new()
+        .set_target(target_latency.or(strategies.iter().find_map(own_target)), target_percentile)?;
+    Ok(Plan { target_latency, target_percentile, depth, streams, ..Plan::new(strategies) })
 }
 
 /// An idle stream, and steady kernels, with enough rows to fill the time.

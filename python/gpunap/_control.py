@@ -20,7 +20,7 @@ from ._native import Error, check, library, preloaded, seconds
 DRIVER = "libcuda.so.1"
 
 _lock = threading.Lock()
-_enabled_with: list[tuple[float | None, float | None, str]] = []
+_enabled_with: list[tuple[float | None, float | None, str, float | None]] = []
 
 
 class _Thread(threading.local):
@@ -34,20 +34,23 @@ def enable(
     target_latency: float | None = None,
     max_latency: float | None = None,
     mode: Literal["nap", "block", "spin"] = "nap",
+    target_percentile: float | None = None,
 ) -> None:
     """Does for this process what `gpunap run` does. It works at any time.
 
     Called before any CUDA package is imported, it also sees the kernels, and so predicts better.
     `target_latency` is the mean latency to hold and `max_latency` the longest sleep, in seconds.
+    With `target_percentile`, from 50 to 99.9, the target is for that share of the waits.
     The first call's settings stay, and under `gpunap run` the command's do.
 
     Raises `Error` if there is no driver, or for the mode "block" if the driver is loaded already.
     It then changes nothing.
     """
-    settings = (target_latency, max_latency, mode)
+    settings = (target_latency, max_latency, mode, target_percentile)
     arguments = (
         seconds("target_latency", target_latency),
         seconds("max_latency", max_latency),
+        _percentile(target_percentile),
         str(mode).encode(),
         os.fsencode(_native.FOLDER),
     )
@@ -56,9 +59,17 @@ def enable(
         check(library().gpunap_python_enable(*arguments, is_on))
         if not is_on:
             _enabled_with.append(settings)
-    if _enabled_with and settings not in (_enabled_with[0], (None, None, "nap")):
+    if _enabled_with and settings not in (_enabled_with[0], (None, None, "nap", None)):
         message = "gpunap is enabled already, and keeps its first settings"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def _percentile(value: float | None) -> ctypes.c_double | None:
+    try:
+        return None if value is None else ctypes.c_double(value)
+    except (TypeError, OverflowError):
+        message = f"target_percentile is {value!r}, but must be from 50 to 99.9"
+        raise TypeError(message) from None
 
 
 @contextmanager

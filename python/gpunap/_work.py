@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable
 from itertools import count
 from operator import index
@@ -34,14 +35,32 @@ def _handle(x: Any) -> tuple[int | None, bool]:
         if version != 0:
             raise TypeError(f"__cuda_stream__ has version {version!r}, and 0 is known")
         return int(handle), False
-    # CuPy's. Its memory has a `ptr` too.
-    names = [kind.__name__ for kind in type(x).__mro__] if hasattr(x, "ptr") else []
-    if "Event" in names or any(name.endswith("Stream") for name in names):
-        return x.ptr, "Event" in names
+    kinds = type(x).__mro__
+    is_event = any(kind.__name__ == "Event" for kind in kinds)
+    is_stream = any(kind.__name__.endswith("Stream") for kind in kinds)
+    packages = {kind.__module__.partition(".")[0] for kind in kinds}
+    if "torch" in packages and (is_event or is_stream):
+        return _of_any_device(x, is_event), is_event
+    # CuPy's, and then those of cuda.core and Numba. Their memory has such attributes too.
+    for name in ("ptr", "handle") if is_event or is_stream else ():
+        if (handle := getattr(x, name, x)) is not x:
+            # Numba's may be a pointer of ctypes.
+            return int(getattr(handle, "value", handle) or 0), is_event
     raise TypeError(
-        f"cannot wait for {type(x).__name__!r}: give a stream or event of torch.cuda or cupy.cuda, "
-        "or an object with __cuda_stream__"
+        f"cannot wait for {type(x).__name__!r}: give a stream or event of PyTorch, CuPy, "
+        "cuda.core or Numba, or an object with __cuda_stream__"
     )
+
+
+def _of_any_device(x: Any, is_event: bool) -> int:
+    """The handle of a `torch.Event` or a `torch.Stream`."""
+    if x.device.type != "cuda":
+        raise TypeError(f"cannot wait for {x!r}, which is not CUDA's")
+    if is_event:
+        return int(x.event_id)
+    names = ("stream_id", "device_index", "device_type")
+    own = sys.modules["torch"].cuda.Stream(**{name: getattr(x, name) for name in names})
+    return int(own.cuda_stream)
 
 
 def _device(stream: Any) -> int:

@@ -19,7 +19,7 @@ class Enable(unittest.TestCase):
     @own_process()
     def test_a_function_found_by_name_stops_spinning_and_is_reported(self):
         environment = dict(os.environ)
-        gpunap.enable(target_latency=50e-6, max_latency=0.02)
+        gpunap.enable(target_latency=50e-6, max_latency=0.02, target_percentile=99)
         self.assertEqual(Driver().spins_in_steps(), 0)
         stats = gpunap.stats()
         self.assertEqual((stats.waits, stats["processes"][0]["pid"]), (5, os.getpid()))
@@ -105,6 +105,8 @@ class Enable(unittest.TestCase):
             ("target_latency", 20, ValueError),
             ("target_latency", float("nan"), ValueError),
             ("target_latency", "20us", TypeError),
+            ("target_percentile", 99, ValueError),
+            ("target_percentile", "99", TypeError),
             ("max_latency", -1, ValueError),
             ("max_latency", 0, ValueError),
             ("max_latency", float("inf"), ValueError),

@@ -4,9 +4,11 @@ import _thread
 import ctypes
 import os
 import signal
+import sys
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from ctypes import byref, c_uint64, c_void_p
 from types import SimpleNamespace
 
 import gpunap
@@ -51,6 +53,47 @@ class Wait(unittest.TestCase):
         self.assertEqual(
             (driver.ask("waits")[1], gpunap.stats().waits), (0, len(kinds))
         )
+
+    @own_process()
+    def test_so_are_those_of_pytorch_for_any_device_of_cuda_core_and_of_numba(self):
+        driver = Driver()
+        stream = driver.stream()
+
+        def like(package, name, **fields):
+            return type(name, (), {"__module__": package, **fields})()
+
+        own = {7: SimpleNamespace(cuda_stream=stream.handle)}
+        cuda = SimpleNamespace(Stream=lambda stream_id, **_: own[stream_id])
+        sys.modules["torch"] = SimpleNamespace(cuda=cuda)
+        on = {"device": SimpleNamespace(type="cuda"), "device_index": 0}
+        for kind in [
+            lambda: like("torch", "Stream", stream_id=7, device_type=1, **on),
+            lambda: like("torch", "Event", event_id=driver.event(stream), **on),
+            lambda: like("cuda.core", "Event", handle=driver.event(stream)),
+            lambda: like("numba", "Event", handle=c_void_p(driver.event(stream))),
+        ]:
+            out = driver.launch(stream, 30_000)
+            gpunap.wait(kind())
+            self.assertEqual(out.value, 1)
+        elsewhere = like("torch", "Stream", device=SimpleNamespace(type="cpu"))
+        self.assertRaisesRegex(TypeError, "not CUDA's", gpunap.wait, elsewhere)
+
+    @own_process(STANDIN_LIMITED="1")
+    def test_so_is_a_stream_whose_context_the_driver_does_not_tell(self):
+        driver = Driver()
+        out = driver.launch(stream := driver.stream(), 30_000)
+        gpunap.wait(stream)
+        self.assertEqual(out.value, 1)
+
+    @own_process()
+    def test_a_wait_gives_the_pools_unused_memory_back(self):
+        driver, reserved = Driver(), c_uint64()
+        stream = driver.stream()
+        handle = c_void_p(stream.handle)
+        driver.cuMemFreeAsync(driver.make("cuMemAllocAsync", c_uint64(64), handle), handle)
+        gpunap.wait(stream)
+        driver.cuMemPoolGetAttribute(None, 5, byref(reserved))
+        self.assertEqual(reserved.value, 0)
 
     @own_process()
     def test_a_size_is_a_whole_number_of_64_bits(self):

@@ -32,7 +32,6 @@ mod stream;
 mod units;
 mod world;
 
-pub use gpunap_trace::{TraceError, Workload};
 pub use host::Host;
 pub use sim::Sim;
 pub use stream::{Event, Stream};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gpunap_sim::{Host, Sim, TraceError, Workload};
+use gpunap_sim::{Host, Sim};
 
 #[test]
 fn a_host_that_an_earlier_version_calibrated_still_loads_whole_and_runs() {
@@ -24,10 +24,4 @@ fn a_host_that_an_earlier_version_calibrated_still_loads_whole_and_runs() {
         sim.waiter().build().unwrap().wait(&stream).unwrap();
         assert!(sim.now() >= Duration::from_millis(1));
     }
-}
-
-#[test]
-fn traces_can_be_read_through_this_crate() {
-    let error: TraceError = Workload::read("absent.csv").unwrap_err();
-    assert!(error.to_string().starts_with("absent.csv: "));
 }

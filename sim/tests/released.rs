@@ -10,7 +10,7 @@ use gpunap::{
     Mark, Pipeline, RawHandle, Set, Slot, Stats, Summary, SystemClock, WaitOptions, Waitable,
     Waiter, from_fn, probe_cuda, try_from_fn,
 };
-use gpunap_sim::{Event, Host, Sim, Stream, TraceError, Workload};
+use gpunap_sim::{Event, Host, Sim, Stream};
 
 const MS: Duration = Duration::from_millis(1);
 
@@ -153,9 +153,8 @@ async fn pipelines_sets_and_futures() -> Result<(), Error> {
 fn the_simulator() -> Result<(), Error> {
     let sim = Sim::with_host(Host::cloud(), 1);
     sim.set_host(Host::coarse_timer(MS));
-    let workload = Workload::new("steps", [MS, 2 * MS]);
     let stream = sim.stream();
-    for (_key, run_time) in workload.kernels() {
+    for run_time in [MS, 2 * MS] {
         stream.launch(run_time);
         assert!(!stream.query()?);
         if run_time == MS { stream.synchronize()? } else { stream.block()? }
@@ -163,8 +162,7 @@ fn the_simulator() -> Result<(), Error> {
     sim.work(MS);
     sim.sleep(MS);
     assert!(sim.clock().now() == sim.now() && sim.now() > sim.cpu_time() + 3 * MS);
-    assert!(workload.name() == "steps" && !Host::cloud().name().is_empty());
-    let _: TraceError = Workload::read("absent.csv").unwrap_err();
+    assert!(!Host::cloud().name().is_empty());
     Ok(())
 }
 

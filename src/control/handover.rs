@@ -13,6 +13,9 @@ use super::sleeps::row_of;
 /// The curve is followed until no more than this share of the work still runs. The rest is reviewed if it comes to that.
 const NEGLIGIBLE: f64 = 0.02;
 
+/// Polling counts as this much dearer, since the curve is drawn from few waits and so is surer than it should be.
+const MARGIN: f64 = 1.15;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Verdict {
     /// Sleep until the driver says that the work is done.
@@ -89,7 +92,7 @@ fn furthest_ahead(schedule: Schedule<'_>, blocks: &Blocks, miss: f64) -> (f64, f
                 Blocks::cpu(late) + launch + terms.price * terms.slack.idle_time(late),
             );
         }
-        gain += ending * block.1 - cost;
+        gain += ending * block.1 - MARGIN * cost;
         if gain > best.0 {
             best = (gain, to);
         }

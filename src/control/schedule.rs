@@ -14,7 +14,7 @@ use super::levels::Levels;
 use super::load::{Load, NAP};
 use super::slack::Slack;
 use super::sleeps::{SleepCost, Sleeps};
-use super::target::{AIM, DEFAULT_PRICE, Target};
+use super::target::{DEFAULT_PRICE, Target};
 
 /// However low the price, the work is due by this chance. A wait that always hit on waking would never find out how
 /// late it is.
@@ -144,14 +144,18 @@ impl Schedule<'_> {
         let mut aim =
             curve.when_late_by(miss, patience).max(miss + terms.least_gap * miss).min(due);
         let mut limit = None;
-        if let Some(Target { latency, tail: Some(tail) }) = terms.target
-            && curve.when_ended(miss, 0.5) - miss > nap.cpu
-        {
+        if let Some(Target { latency, tail: Some(tail) }) = terms.target {
             // Lateness within the target is free, so the gap is that long, and longer where an end is unlikely.
             let relief = DEFAULT_PRICE / price;
-            let free = AIM * latency * relief.min(1.0).sqrt();
+            let cold = self
+                .load
+                .cooled_by
+                .map_or(0.0, |it| sleeps.cold_launch(it.0, it.1, self.load.is_warmed));
+            let free = (latency * relief.min(1.0).sqrt() - cold).max(0.0);
             let latest = curve.when_ended(miss, (tail * relief / 30.0).min(0.5)) + free;
-            due = due.max(miss + free);
+            let is_steady = curve.when_ended(miss, MAX_DUE_CHANCE) - curve.when_ended(miss, 0.15)
+                < 2.0 * nap.cpu;
+            due = if is_steady { due } else { due.max(miss + free) };
             (aim, limit) = (latest.min(due), Some(latest));
         }
         if curve.is_unforeseen(miss) {
@@ -252,10 +256,10 @@ impl Schedule<'_> {
         let (aim, limit) = self
             .leaving(look, if lead > 0.0 { lead + sleeps.coldness(slept, is_loaded) } else { 0.0 });
         let is_cold = load.cooled_by.is_some();
-        let stride = if is_cold { aim - now } else { self.within_first_sleep(aim - now, now, nap) };
+        let stride = self.within_first_sleep(aim - now, now, nap);
         let (length, cost) =
             sleeps.fit(stride.min(most), limit.min(look.poll_by) - now, f64::INFINITY, load)?;
-        if !is_coarse && (length <= NAP || most < whole / 2.0) {
+        if !is_coarse && (length <= NAP || most < whole.min((look.due - now) / 2.0)) {
             return None;
         }
         // The core goes cold only once, for all the polls until the work is due.
@@ -286,7 +290,10 @@ impl Schedule<'_> {
     /// Whether to stay loaded on the way from a miss to work that ends at this time.
     pub fn gains_by_staying_loaded(&self, miss: f64, end: f64) -> bool {
         let distance = (end - miss) / (1 + self.terms.company) as f64;
-        let costs = || self.costs_of_sleeping(distance, self.terms.longest(miss), 1.0);
+        let is_limit = |target: &Target| target.tail.is_some() && self.look(miss).aim < end / 2.0;
+        let longest = || self.terms.target.filter(is_limit).map_or(f64::INFINITY, |it| it.latency);
+        let costs =
+            || self.costs_of_sleeping(distance, self.terms.longest(miss).min(longest()), 1.0);
         distance > NAP && matches!(costs(), [idle, loaded] if loaded < idle)
     }
 

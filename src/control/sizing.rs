@@ -42,19 +42,21 @@ impl Sizing {
             let distance = |it: &(f32, f32)| (sign * (it.0 - x) + 0.0).to_bits();
             let nearest = samples().min_by_key(distance).filter(|it| sign * (it.0 - x) >= 0.0)?;
             let is_alike = |it: &(f32, f32)| {
-                (it.1 - nearest.1).abs() < ALIKE && distance(it) <= ALIKE.to_bits()
+                (it.1 - nearest.1).abs() < ALIKE / 1.5 && distance(it) <= ALIKE.to_bits()
             };
             let add = |sum: [f32; 3], it: (f32, f32)| [sum[0] + it.0, sum[1] + it.1, sum[2] + 1.0];
             // Only the latest count, so that drift is followed.
             let [size, time, count] = samples().filter(is_alike).take(8).fold([0.0; 3], add);
             Some(if count > 0.0 { (size / count, time / count) } else { nearest })
         };
-        let time = match (side(-1.0), side(1.0)) {
-            (Some(low), Some(high)) if high.0 - low.0 > 1e-4 => {
-                low.1 + (high.1 - low.1) * (x - low.0) / (high.0 - low.0)
-            }
-            // Past all that was seen, too soon is the cheaper mistake.
-            (low, high) => low.or(high).map(|it| it.1 + (x - it.0).min(0.0))?,
+        let (low, high) = (side(-1.0), side(1.0));
+        let (low, high) = low.or(high).zip(high.or(low))?;
+        let (run, rise) = (high.0 - low.0, high.1 - low.1);
+        let is_step = rise.abs() > 3.0 * run + ALIKE / 2.0;
+        // At a step, and past all that was seen, too soon is the cheaper mistake.
+        let time = match run > 1e-4 && !is_step {
+            true => low.1 + rise * (x - low.0) / run,
+            false => low.1.min(high.1) + (x - low.0).min(0.0),
         };
         Some(time.exp().max(1.0))
     }

@@ -98,7 +98,7 @@ impl Sleeps {
     /// Zero if the timer is fine.
     pub fn tick(&self) -> f64 {
         let overdue = self.overdue.current(self.total).filter(|it| it.quantile(0.4) > 0.0);
-        overdue.map_or(0.0, |it| 1.25 * it.quantile(0.9)).max(self.reported_tick)
+        overdue.map_or(0.0, |it| 1.25 * it.quantile(1.0)).max(self.reported_tick)
     }
 
     /// Whether the timer is too coarse for naps.
@@ -117,7 +117,9 @@ impl Sleeps {
             (late, it.quantile(0.9).min(2.0 * (late + LEAST_CPU)))
         });
         let cpu = self.known(length, is_loaded).map_or(LEAST_CPU, |it| {
-            it.cpu.quantile(0.5).max(LEAST_CPU.min(late)) + it.poll.quantile(0.5)
+            // Some clocks cannot measure CPU, and some sandboxes count it in ticks of 10 ms.
+            let measured = Some(it.cpu.quantile(0.5)).filter(|&cpu| cpu > 0.0);
+            measured.unwrap_or(LEAST_CPU.max(late / 2.0)) + it.poll.quantile(0.5)
         });
         let tick = self.tick();
         SleepCost { late: late + tick / 2.0, very_late: very_late + tick, cpu }
@@ -156,8 +158,12 @@ impl Sleeps {
     /// How much longer the caller's own code takes after it, and whether its time on a warm core is known. Comparing
     /// with the slowest warm times keeps a caller whose work varies from looking slowed.
     pub fn slowdown(&self, length: f64, is_loaded: bool) -> (f64, bool) {
-        let cold =
-            self.cell(length, is_loaded).caller.current(self.total).map(|it| it.quantile(0.5));
+        // A trial costs the caller dearly, so a neighbouring length's will do.
+        let caller = |length| self.cell(length, is_loaded).caller.current(self.total);
+        let cold = [length, 2.0 * length, length / 2.0]
+            .into_iter()
+            .find_map(caller)
+            .map(|it| it.quantile(0.5));
         let warm = self.warm_caller.current(self.total).map(|it| it.quantile(0.85));
         ((cold.unwrap_or(0.0) - warm.unwrap_or(0.0)).clamp(0.0, MAX_SLOWDOWN), warm.is_some())
     }
@@ -197,20 +203,19 @@ impl Sleeps {
             return;
         }
         self.held_up += (f64::from(self.is_held_up(late - usual.very_late)) - self.held_up) / 32.0;
-        let is_overdue = !self.is_watched && late > NAP + 3.0 * safe_lateness(row_of(length));
-        // No timer is coarser than this. A sleep that wakes later shows only that the process was stopped.
+        let allowed = NAP + if was_fine { 3.0 * safe_lateness(row_of(length)) } else { 0.0 };
+        let is_overdue = !self.is_watched && late > allowed;
+        // No timer is so coarse. A sleep that wakes later than that shows only that the process was stopped.
         let overdue = if is_overdue && late < SETTLING { late } else { 0.0 };
-        if overdue > 0.0
-            || self.overdue.quantile(1.0) > 0.0
-            || self.overdue.current(total).is_none()
+        let latest = self.overdue.quantile(1.0).max(overdue);
+        if overdue > 0.0 || (late <= NAP && (latest > 0.0 || self.overdue.current(total).is_none()))
         {
-            self.overdue.add(overdue, total, self.overdue.quantile(1.0).max(overdue).max(NAP));
+            self.overdue.add(overdue, total, latest.max(NAP) / 3.0);
         }
         if was_fine && !is_overdue {
             let (cell, trial) = (self.cell_mut(length, is_loaded), usual.cpu + usual.late);
             cell.late.add(late.max(0.0), total, trial);
-            // Some sandboxes count CPU in ticks of 10 ms.
-            cpu.inspect(|&cpu| cell.cpu.add(cpu.min(length + late), total, trial));
+            cpu.inspect(|&cpu| cell.cpu.add(cpu, total, trial));
             poll.inspect(|&poll| cell.poll.add(poll, total, trial));
         }
     }
@@ -224,7 +229,7 @@ impl Sleeps {
     pub fn caller_took(&mut self, time: f64, run_time: f64, load: Load) {
         let total = self.total;
         if let Some((length, is_loaded)) = load.cooled_by {
-            self.cell_mut(length, is_loaded).caller.add(time, total, MAX_SLOWDOWN / 3.0);
+            self.cell_mut(length, is_loaded).caller.add(time, total, MAX_SLOWDOWN);
         } else if self.warm_for >= SETTLING {
             self.warm_caller.add(time, total, (SETTLING / 3.0 + run_time) * LEAST_CPU / NAP);
         }

@@ -15,7 +15,7 @@ const PRICES: (f64, f64) = (0.1, 300.0);
 const GAIN: (f64, f64) = (0.04, 0.8);
 
 /// The loop aims at this share of the target, to leave room for latency that the waiter cannot see.
-pub(super) const AIM: f64 = 0.85;
+const AIM: f64 = 0.85;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Target {
@@ -51,7 +51,9 @@ impl Price {
     pub fn observe(&mut self, target: Target, latency: f64, spread: f64) {
         let change = match target.tail {
             None => GAIN.0 * (target.usage(AIM, latency, spread) - 1.0),
-            Some(tail) => (GAIN.1 * tail).min(GAIN.0) * (target.usage(1.0, latency, spread) - 0.5),
+            Some(tail) => {
+                (GAIN.1 / 2.0 * tail).min(GAIN.0) * (target.usage(1.0, latency, spread) - 0.5)
+            }
         };
         self.0 = (self.0 * change.min(GAIN.1).exp()).clamp(PRICES.0, PRICES.1);
     }

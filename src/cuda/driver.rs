@@ -19,6 +19,7 @@ const NOT_SUPPORTED: u32 = 801;
 const CAPTURE_IMPLICIT: u32 = 906;
 const CAPTURE_MODE_RELAXED: u32 = 2;
 const STREAM_NON_BLOCKING: u32 = 1;
+const CONCURRENT_MANAGED_ACCESS: u32 = 89;
 const POINTER_BUFFER_ID: u32 = 7;
 
 /// Whether the driver may keep what is submitted in a batch, which starts only when it is queried or
@@ -82,6 +83,7 @@ macro_rules! functions {
 functions! {
     init = c"cuInit"(flags: u32);
     device_get_count = c"cuDeviceGetCount"(count: &mut i32);
+    device_get_attribute = c"cuDeviceGetAttribute"(value: &mut i32, attribute: u32, device: i32);
     get_error_name = c"cuGetErrorName"(code: u32, name: &mut *const c_char);
     ctx_get_current = c"cuCtxGetCurrent"(context: &mut Handle);
     ctx_push_current = c"cuCtxPushCurrent_v2"(context: Handle);
@@ -101,6 +103,7 @@ functions! {
     stream_get_ctx = c"cuStreamGetCtx"(stream: Handle, context: &mut Handle);
     stream_is_capturing = c"cuStreamIsCapturing"(stream: Handle, status: &mut u32);
     stream_query = c"cuStreamQuery"(stream: Handle);
+    stream_synchronize = c"cuStreamSynchronize"(stream: Handle);
     stream_wait_event = c"cuStreamWaitEvent"(stream: Handle, event: Handle, flags: u32);
     event_create = c"cuEventCreate"(event: &mut Handle, flags: u32);
     event_destroy = c"cuEventDestroy_v2"(event: Handle);
@@ -200,8 +203,21 @@ impl Driver {
         }
     }
 
-    pub fn context_of(&self, stream: Handle) -> Result<Handle, Error> {
-        self.fetch(|context| self.stream_get_ctx(stream, context))
+    /// Drivers for CUDA 12 do not tell that of a green context's stream.
+    pub fn context_of(&self, stream: Handle) -> Result<Option<Handle>, Error> {
+        let mut context = Handle::NULL;
+        match self.stream_get_ctx(stream, &mut context) {
+            NOT_SUPPORTED => Ok(None),
+            code => self.check(code).map(|()| Some(context)),
+        }
+    }
+
+    /// Whether the host may touch managed memory while a kernel runs on the current device.
+    pub fn shares_managed_memory(&self) -> Result<bool, Error> {
+        let device = self.current_device()?;
+        Ok(self
+            .fetch(|value| self.device_get_attribute(value, CONCURRENT_MANAGED_ACCESS, device))?
+            != 0)
     }
 
     pub fn is_capturing(&self, stream: Handle) -> Result<bool, Error> {
@@ -295,6 +311,10 @@ impl Driver {
 
     pub fn synchronize(&self, event: Handle) -> Result<(), Error> {
         self.check(self.event_synchronize(event))
+    }
+
+    pub fn synchronize_stream(&self, stream: Handle) -> Result<(), Error> {
+        self.check(self.stream_synchronize(stream))
     }
 
     pub fn millis_between(&self, start: Handle, end: Handle) -> Result<f32, Error> {

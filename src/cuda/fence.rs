@@ -4,6 +4,9 @@
 //! then on. A stream that another thread keeps feeding is never idle, and a query would destroy a capture
 //! that began on it meanwhile.
 //!
+//! Work that a query has found done is then synchronized with, which returns at once. Only that makes the driver flush
+//! the kernels' `printf` and shrink its memory pools.
+//!
 //! An event on a blocking stream also waits for the legacy stream's work, which a synchronize does not.
 //! While there is any, such a stream is polled as it is.
 
@@ -214,6 +217,14 @@ impl Fence {
         Ok(false)
     }
 
+    fn synchronize(&self) -> Result<(), Error> {
+        let (Target::Stream(handle) | Target::Event(handle)) = self.target;
+        self.event().map_or_else(
+            || self.driver.synchronize_stream(handle),
+            |event| self.driver.synchronize(event),
+        )
+    }
+
     fn lane(&mut self, resources: &mut Resources) -> Option<Handle> {
         let source = match self.target {
             Target::Stream(stream) if !self.is_per_thread() => Some(stream),
@@ -265,6 +276,9 @@ impl Completion for Work<'_> {
     fn poll(&mut self) -> Result<bool, Error> {
         self.fence.is_done = self.fence.poll(self.resources.as_deref_mut())?;
         self.fence.has_missed |= !self.fence.is_done;
+        if self.fence.is_done {
+            self.fence.synchronize()?;
+        }
         Ok(self.fence.is_done)
     }
 

@@ -21,7 +21,8 @@ pub struct Resources {
     /// A stream that waits only for the legacy stream, and an event on it.
     legacy_probe: (Option<Handle>, Option<Handle>),
     pub(super) lanes: Lanes,
-    scratch: Option<Scratch>,
+    /// There is none if the warm-up is not safe.
+    scratch: Option<Option<Scratch>>,
 }
 
 fn made<T: Copy>(
@@ -118,8 +119,13 @@ impl Resources {
 
     /// Runs the code of a successful query, and that of a launch.
     pub(super) fn warm_up(&mut self) -> Result<(), Error> {
-        let (driver, stream) = (self.driver, self.idle_stream()?);
-        let scratch = made(&mut self.scratch, || Scratch::of(driver, self.context))?;
+        let driver = self.driver;
+        // Nothing waits for it, and on some devices the host crashes if it touches managed memory meanwhile.
+        let make = || {
+            driver.shares_managed_memory()?.then(|| Scratch::of(driver, self.context)).transpose()
+        };
+        let Some(scratch) = made(&mut self.scratch, make)? else { return Ok(()) };
+        let stream = self.idle_stream()?;
         // If the last one has not had its turn, more would fill the queue until the call stalls.
         if driver.is_stream_done(stream)? {
             scratch.touch(driver, stream)?;

@@ -177,6 +177,18 @@ impl<'a, T> Set<'a, T> {
         self.timeout = timeout;
     }
 
+    /// As [`Waiter::set_target`].
+    ///
+    /// # Errors
+    /// [`Error::Setting`] if either is out of range.
+    pub fn set_target(
+        &mut self,
+        latency: Option<Duration>,
+        percentile: Option<f64>,
+    ) -> Result<(), Error> {
+        self.waiter.set_target(latency, percentile)
+    }
+
     /// The owners of the members that have not been seen to end, in no particular order.
     pub fn running(&self) -> impl Iterator<Item = &T> {
         self.members.iter().flatten().map(|member| &member.owner)

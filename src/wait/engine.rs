@@ -206,7 +206,13 @@ impl Engine {
         model.was_timed = last.is_timed;
         let span = last.span(host);
         let end = model.forecast.learn(span);
-        model.levels.add(span.miss, span.hit.min(last.planned_hit).max(span.miss));
+        // A wake-up that the host delayed until past the likely end shows no new level.
+        let (from, to) = if end > last.planned_hit && !last.is_timed {
+            (end, end)
+        } else {
+            (span.miss, span.hit.min(last.planned_hit))
+        };
+        model.levels.add(from, to.max(from));
         let target = self.settings.target.map(|target| target.latency);
         self.account.add(match self.settings.is_watched {
             true => last.watched_earnings(host, target),

@@ -147,9 +147,12 @@ impl Wait {
             timer_from: 0.0,
             seen: Outcome::new(key, origin, miss, slack, is_assisted),
         };
-        // Waits pay in very little until blocking has been measured.
-        let must_measure =
-            is_assisted && account.share_spent() > 0.125 && !host.blocks.is_measured(predicted);
+        // Waits pay in very little until blocking has been measured, unless a percentile rules that out.
+        let is_for_tail = settings.target.is_some_and(|target| target.tail.is_some());
+        let must_measure = is_assisted
+            && !is_for_tail
+            && account.share_spent() > 0.125
+            && !host.blocks.is_measured(predicted);
         wait.terms.stays_loaded = wait.schedule(engine).0.gains_by_staying_loaded(miss, predicted);
         wait.plan(engine, false);
         if must_measure {
@@ -207,7 +210,11 @@ impl Wait {
             }
             Move::Sleep { length, cost, count } => {
                 let length = length.min(deadline - now - (cost.very_late - TIMEOUT_SLACK).max(0.0));
-                let is_often_late = turn.has_company || self.terms.slack.short() > 0.0;
+                let curve = engine.models.sized(self.seen.key).forecast.curve();
+                let may_end = self.may_time
+                    && length > NAP
+                    && curve.when_ended(now, 0.01) < now + length + cost.very_late;
+                let is_often_late = may_end || turn.has_company || self.terms.slack.short() > 0.0;
                 let is_far =
                     self.look.aim - now > TIMED_GAP / if is_often_late { 3.0 } else { 1.0 };
                 if length < 1.0 {
@@ -217,7 +224,7 @@ impl Wait {
                     } else {
                         deadline
                     });
-                } else if self.may_time && is_far && length > NAP {
+                } else if self.may_time && is_far && (length > NAP || self.terms.stays_loaded) {
                     return Step::StartTimer;
                 }
                 // The last nap takes up what the others leave, so it gets a decision of its own.

@@ -44,7 +44,7 @@ fn fence((target, owner): Parts<'_>) -> Result<Fence, Error> {
     let driver = driver()?;
     let context = match (owner, target) {
         (Some(owner), _) => Some(Handle::new(owner.cu_ctx())),
-        (None, Target::Stream(stream)) => Some(driver.context_of(stream)?),
+        (None, Target::Stream(stream)) => driver.context_of(stream)?,
         (None, Target::Event(_)) => None,
     };
     Ok(Fence::new(driver, target, context))

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::device::{Effect, NOT_READY, Op, PER_THREAD, Status, current_context, device};
 use crate::export::{give, per_thread};
-use crate::waits::{wait_for_context, wait_for_stream};
+use crate::waits::{wait_alone, wait_for_stream};
 
 const PAGEABLE: u32 = 0;
 const PINNED: u32 = 1;
@@ -83,10 +83,23 @@ export! {
     }
     // Memory is never given back, but its first byte is spoilt.
     fn cuMemFree_v2(address: Option<&AtomicU8>) {
-        wait_for_context(current_context()?)?;
+        wait_alone()?;
         address.inspect(|first| first.store(0xdd, Relaxed));
         Ok(())
     }
+    // The pool's memory is never used, so it is only counted.
+    fn cuMemAllocAsync(address: &mut usize, bytes: u64, _: usize) {
+        let pool = &mut device().pool;
+        *pool = (pool.0 + bytes, bytes);
+        give(address, 1)
+    }
+    fn cuMemFreeAsync(_: usize, stream: usize) {
+        let mut device = device();
+        let effect = Effect::Free(device.pool.1);
+        device.submit(stream, Op::Kernel { run_time: Duration::ZERO, gate: None, effect })
+    }
+    fn cuDeviceGetDefaultMemPool(pool: &mut usize, _: i32) { give(pool, 1) }
+    fn cuMemPoolGetAttribute(_: usize, _: u32, reserved: &mut u64) { give(reserved, device().pool.0) }
     fn cuPointerGetAttribute(value: &mut u64, _: u32, address: u64) { give(value, address) }
     fn cuPointerGetAttributes(_: u32, names: &[u32; 2], values: &mut [&mut u32; 2], address: usize) {
         for (&name, value) in names.iter().zip(values) {

@@ -53,6 +53,9 @@ pub enum Effect {
     None,
     Store(&'static AtomicU32, u32),
     Fault,
+    Print,
+    /// Gives so many bytes back to the pool.
+    Free(u64),
     /// To an address, from another, of so many bytes.
     Copy(usize, usize, usize),
 }
@@ -94,7 +97,18 @@ pub struct Event {
 /// A default handle, a context and, for the per-thread stream, a thread.
 type DefaultStream = (usize, usize, Option<ThreadId>);
 
+/// What only a synchronize lets go of: the kernels' output, and the pool's unused memory.
+pub struct HeldBack {
+    pub lines: u64,
+    pub bytes: u64,
+}
+
 pub struct Device {
+    pub held_back: HeldBack,
+    /// The memory that the pool has reserved, and the size of its last allocation.
+    pub pool: (u64, u64),
+    /// The number of waits that have blocked.
+    pub blocks: u64,
     pub streams: BTreeMap<usize, Stream>,
     pub events: BTreeMap<usize, Event>,
     pub memsets: u64,
@@ -112,6 +126,9 @@ pub struct Device {
 /// The device as it is now.
 pub fn device() -> MutexGuard<'static, Device> {
     static DEVICE: Mutex<Device> = Mutex::new(Device {
+        held_back: HeldBack { lines: 0, bytes: 0 },
+        pool: (0, 0),
+        blocks: 0,
         streams: BTreeMap::new(),
         events: BTreeMap::new(),
         memsets: 0,
@@ -131,6 +148,11 @@ impl Device {
     pub fn new_handle(&mut self) -> usize {
         self.last_handle += 0x10;
         self.last_handle
+    }
+
+    pub fn synchronized(&mut self) {
+        self.pool.0 -= std::mem::take(&mut self.held_back.bytes);
+        (0..std::mem::take(&mut self.held_back.lines)).for_each(|_| println!("from the device"));
     }
 
     fn catch_up(&mut self) {
@@ -163,6 +185,8 @@ impl Device {
                                     bytes,
                                 );
                             },
+                            Effect::Print => self.held_back.lines += 1,
+                            Effect::Free(bytes) => self.held_back.bytes += bytes,
                             Effect::Fault => self.faulted.push(stream.context),
                         }
                     }

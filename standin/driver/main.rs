@@ -1,9 +1,10 @@
 //! A stand-in for `libcuda.so.1` or `nvcuda.dll`, with the calls that cudarc, gpunap and their tests make.
 //!
-//! It runs no PTX. It knows the tests' kernel `task` and the benchmark's `replay` by name.
+//! It runs no PTX. It knows the tests' kernels `task` and `say` and the benchmark's `replay` by name.
 //!
 //! With `STANDIN_LOG`, it adds a line to that file for each call: the thread, and the function. With `STANDIN_UNSEEN`,
-//! it spins without showing its looks.
+//! it spins without showing its looks. With `STANDIN_LIMITED`, it has no concurrent managed access, and does not tell a
+//! stream's context.
 
 #![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
 
@@ -24,16 +25,25 @@ use device::{
     CAPTURE_MODE, CONTEXTS, Effect, INVALID_CONTEXT, Op, Status, current_context, device,
 };
 use export::{find, give, like, per_thread};
-use waits::{wait_for_context, wait_for_event, wait_for_room, wait_for_stream};
+use waits::{
+    wait_alone, wait_for_context, wait_for_event, wait_for_frees, wait_for_room, wait_for_stream,
+};
 
 const DEVICES: i32 = 3;
 const FIRST_CONTEXT: usize = 0xc0;
 const TASK: usize = 1;
 const REPLAY: usize = 2;
+const SAY: usize = 3;
+const CONCURRENT_MANAGED_ACCESS: u32 = 89;
 
 const INVALID_VALUE: u32 = 1;
 const NO_DEVICE: u32 = 100;
 const NOT_FOUND: u32 = 500;
+const NOT_SUPPORTED: u32 = 801;
+
+fn is_limited() -> bool {
+    std::env::var_os("STANDIN_LIMITED").is_some()
+}
 
 export! {
     fn cuInit(_: u32) {
@@ -59,7 +69,9 @@ export! {
     fn cuDeviceGetCount(count: &mut i32) { give(count, DEVICES) }
     fn cuDeviceGet(device: &mut i32, ordinal: i32) { give(device, ordinal) }
     fn cuDeviceGetName(name: &mut [u8; 9], _: i32, _: i32) { give(name, *b"stand-in\0") }
-    fn cuDeviceGetAttribute(value: &mut i32, _: u32, _: i32) { give(value, 1) }
+    fn cuDeviceGetAttribute(value: &mut i32, name: u32, _: i32) {
+        give(value, (name != CONCURRENT_MANAGED_ACCESS || !is_limited()).into())
+    }
     fn cuDevicePrimaryCtxRetain(context: &mut usize, device: i32) {
         give(context, FIRST_CONTEXT + device as usize)
     }
@@ -112,15 +124,16 @@ export! {
 
     // As in the real driver, these two wait for all work in the context.
     fn cuModuleLoadData(module: &mut usize, _: usize) {
-        wait_for_context(current_context()?)?;
+        wait_alone()?;
         give(module, device().new_handle())
     }
-    fn cuModuleUnload(_: usize) { wait_for_context(current_context()?) }
+    fn cuModuleUnload(_: usize) { wait_alone() }
     fn cuModuleGetFunction(function: &mut usize, _: usize, name: *const c_char) {
         // SAFETY: the caller passes a terminated string.
         match unsafe { CStr::from_ptr(name) }.to_bytes() {
             b"task" => give(function, TASK),
             b"replay" => give(function, REPLAY),
+            b"say" => give(function, SAY),
             _ => Err(NOT_FOUND),
         }
     }
@@ -134,7 +147,11 @@ export! {
         stream: usize, arguments: *const &u64, _: usize
     ) {
         current_context()?;
+        wait_for_frees();
         wait_for_room(stream)?;
+        if function == SAY {
+            return device().submit(stream, Op::Kernel { run_time: Duration::ZERO, gate: None, effect: Effect::Print });
+        }
         // SAFETY: `task` has four arguments and `replay` one, all of 64 bits.
         let arguments = unsafe { std::slice::from_raw_parts(arguments, if function == TASK { 4 } else { 1 }) };
         // SAFETY: the tests pass words from `cuMemHostAlloc`, which are never freed.
@@ -172,7 +189,7 @@ export! {
         device().streams.remove(&stream).map(drop).ok_or(device::INVALID_HANDLE)
     }
     fn cuStreamGetCtx(stream: usize, context: &mut usize) {
-        give(context, device().stream(stream)?.context)
+        if is_limited() { Err(NOT_SUPPORTED) } else { give(context, device().stream(stream)?.context) }
     }
     fn cuStreamQuery(stream: usize) { device().query_stream(stream) }
     fn cuStreamSynchronize(stream: usize) { wait_for_stream(device(), stream) }
@@ -211,7 +228,10 @@ export! {
         wait_for_staging();
         device().events.remove(&event).map(drop).ok_or(device::INVALID_HANDLE)
     }
-    fn cuEventRecord(event: usize, stream: usize) { device().record(event, stream) }
+    fn cuEventRecord(event: usize, stream: usize) {
+        wait_for_frees();
+        device().record(event, stream)
+    }
     fn cuEventRecord_ptsz(event: usize, stream: usize) { device().record(event, per_thread(stream)) }
     fn cuEventQuery(event: usize) {
         device().flush_event(event);
@@ -235,5 +255,6 @@ export! {
     }
     fn standin_batched(count: &mut u64) { give(count, device().batched() as u64) }
     fn standin_looks(count: &mut u64) { give(count, device().looks) }
+    fn standin_blocks(count: &mut u64) { give(count, device().blocks) }
     fn standin_memsets(count: &mut u64) { give(count, device().memsets) }
 }

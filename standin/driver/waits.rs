@@ -1,9 +1,11 @@
 //! The calls that wait, and a count of those that kept their core throughout.
 
 use std::cell::Cell;
-use std::sync::MutexGuard;
+use std::sync::{MutexGuard, RwLock};
 
-use crate::device::{CAPTURE_MODE, Device, Event, INVALID_HANDLE, NOT_READY, Op, Status, device};
+use crate::device::{
+    CAPTURE_MODE, Device, Event, INVALID_HANDLE, NOT_READY, Op, Status, current_context, device,
+};
 use crate::spin::{self, Way};
 
 const MODE_RELAXED: u32 = 2;
@@ -11,6 +13,8 @@ const SCHEDULING: u32 = 7;
 const CONTEXT_YIELDING: u32 = 2;
 const CONTEXT_BLOCKING: u32 = 4;
 const EVENT_BLOCKING: u32 = 1;
+
+static ALONE: RwLock<()> = RwLock::new(());
 
 thread_local! {
     /// This thread's calls that wait, and those of them that spun.
@@ -20,12 +24,14 @@ thread_local! {
 /// Repeats a query until it has something to report. Only the first, whose status is given, can harm a capture.
 fn wait_for(way: Way, mut status: Status, query: impl Fn(&mut Device) -> Status) -> Status {
     let mode = CAPTURE_MODE.replace(MODE_RELAXED);
+    device().blocks += u64::from(way == Way::Block && status == Err(NOT_READY));
     let has_spun = status == Err(NOT_READY)
         && spin::until(way, || {
             status = query(&mut device());
             status != Err(NOT_READY)
         });
     CAPTURE_MODE.set(mode);
+    device().synchronized();
     let (all, spun) = WAITS.get();
     WAITS.set((all + 1, spun + u64::from(has_spun)));
     status
@@ -75,6 +81,16 @@ pub fn wait_for_context(context: usize) -> Status {
     let first = reached(&mut device, context, &counts);
     drop(device);
     wait_for_counts(way, first, context, &counts)
+}
+
+/// A free or a module load waits for all work, and holds up other threads' launches and records meanwhile.
+pub fn wait_alone() -> Status {
+    let _others = ALONE.write();
+    wait_for_context(current_context()?)
+}
+
+pub fn wait_for_frees() {
+    drop(ALONE.read());
 }
 
 /// Waits until a stream's queue has room for a launch. That spins whatever the flags.

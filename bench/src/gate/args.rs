@@ -36,7 +36,7 @@ pub struct Args {
     /// Write the cells to this file, as CSV
     #[arg(long, value_name = "FILE")]
     pub(super) save: Option<PathBuf>,
-    /// Compare with the cells that --save wrote to this file
+    /// Compare with the cells that --save wrote to this file, and fail if one costs 10% more
     #[arg(long, value_name = "FILE")]
     pub(super) against: Option<PathBuf>,
 }

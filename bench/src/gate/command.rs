@@ -42,11 +42,14 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<bool, String> {
     let cells = grid(args)?.cells()?;
     let mut sections = Vec::from_iter(args.all.then(|| every_cell(&cells)));
     sections.push(report(&cells, args.worst));
-    sections.extend(earlier.map(|earlier| changes(&cells, &earlier, args.worst)));
+    let (changes, worse) = earlier.map(|earlier| changes(&cells, &earlier, args.worst)).unzip();
+    sections.extend(changes);
     let printed = writeln!(out, "{}", sections.join("\n\n"));
     args.save.iter().try_for_each(|path| saved::save(path, &cells))?;
     match printed {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.to_string()),
-        _ => Ok(cells.iter().all(|cell| Rule::broken_by(cell).is_empty())),
+        _ => {
+            Ok(worse.unwrap_or(0) == 0 && cells.iter().all(|cell| Rule::broken_by(cell).is_empty()))
+        }
     }
 }

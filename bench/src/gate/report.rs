@@ -7,6 +7,9 @@ use comfy_table::{CellAlignment, Table, presets};
 use super::cell::Cell;
 use super::rule::Rule;
 
+/// The most that a cell may cost, as a multiple of its cost in a saved run.
+const WORST_RATIO: f64 = 1.1;
+
 /// A titled table. Its first `names` columns are text, and the others figures.
 fn table(title: &str, names: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
@@ -109,8 +112,8 @@ pub fn report(cells: &[Cell], worst: usize) -> String {
     sections.join("\n\n")
 }
 
-/// How the cost of each cell has changed since an earlier run.
-pub(super) fn changes(cells: &[Cell], earlier: &[Cell], count: usize) -> String {
+/// How the cost of each cell has changed since an earlier run, and the number that have become too much worse.
+pub(super) fn changes(cells: &[Cell], earlier: &[Cell], count: usize) -> (String, usize) {
     let earlier: HashMap<_, _> = earlier.iter().map(|cell| (cell.identity(), cell)).collect();
     let pairs: Vec<(&Cell, &Cell)> =
         cells.iter().filter_map(|cell| Some((cell, *earlier.get(&cell.identity())?))).collect();
@@ -140,5 +143,7 @@ pub(super) fn changes(cells: &[Cell], earlier: &[Cell], count: usize) -> String 
         pairs.len()
     );
     sections.push(by_host_and_form(&title, &ratios));
-    sections.join("\n\n")
+    let worse = ratios.iter().filter(|(_, ratio)| *ratio > WORST_RATIO).count();
+    sections.push(format!("{worse} cells fail by costing over {WORST_RATIO} × the saved run's"));
+    (sections.join("\n\n"), worse)
 }

@@ -4,9 +4,23 @@ use std::path::Path;
 
 use super::cell::Cell;
 
+/// To three decimals, which keeps the file short.
+fn rounded(mut cell: Cell) -> Cell {
+    let Cell { latency, worst_wait, cpu, block_latency, block_worst_wait, block_cpu, .. } =
+        &mut cell;
+    let round = |figure: &mut f64| *figure = (*figure * 1e3).round() / 1e3;
+    [latency, worst_wait, cpu, block_latency, block_worst_wait, block_cpu]
+        .into_iter()
+        .for_each(round);
+    [&mut cell.host_delay, &mut cell.estimate, &mut cell.bound, &mut cell.blocked_share]
+        .into_iter()
+        .for_each(round);
+    cell
+}
+
 pub(super) fn save(path: &Path, cells: &[Cell]) -> Result<(), String> {
     let written = csv::Writer::from_path(path).and_then(|mut writer| {
-        cells.iter().try_for_each(|cell| writer.serialize(cell))?;
+        cells.iter().try_for_each(|cell| writer.serialize(rounded(cell.clone())))?;
         Ok(writer.flush()?)
     });
     written.map_err(|error| format!("cannot write {}: {error}", path.display()))

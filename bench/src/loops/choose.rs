@@ -14,8 +14,8 @@ pub(crate) fn choose<R: Rig>(
     plan: &Plan,
     rig: &R,
 ) -> Result<Box<dyn Loop<R>>, Error> {
-    let waiter = || strategy.waiter(plan.target_latency, rig);
-    let waiting = |rig: &R| Waiting::new(strategy, plan.target_latency, rig);
+    let waiter = || strategy.waiter(plan, rig);
+    let waiting = |rig: &R| Waiting::new(strategy, plan, rig);
     Ok(match (strategy, plan.streams, plan.depth) {
         (Strategy::Gpunap | Strategy::GpunapAt(_) | Strategy::GpunapSet, 2.., _) => {
             Box::new(streams::OneSet::new(rig.streams(plan.streams, false)?, waiter()?))

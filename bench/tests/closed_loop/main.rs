@@ -17,7 +17,8 @@ use std::time::Duration;
 
 use gpunap::{Canceller, Clock, Waiter};
 use gpunap_bench::{Figures, Plan, SimRig, Strategy, measure};
-use gpunap_sim::{Host, Sim, Stream, Workload};
+use gpunap_sim::{Host, Sim, Stream};
+use gpunap_trace::Workload;
 
 const US: Duration = Duration::from_micros(1);
 const MS: Duration = Duration::from_millis(1);

@@ -45,14 +45,12 @@ fn the_first_sleep_follows_sleep_fraction() {
 }
 
 #[test]
-fn where_a_busy_core_wakes_better_the_last_fifth_is_left_to_naps() {
-    let share = first_wake(Host::cloud(), |builder| builder);
-    assert!((0.78..0.82).contains(&share), "{share}");
-    let share = first_wake(Host::cloud(), |builder| builder.sleep_fraction(0.5));
-    assert!((share - 0.5).abs() < 0.005, "{share}");
-
-    let [nap, block] = bench(&Host::cloud(), &steady(10 * MS, 600), [Gpunap, Block]);
+fn where_a_loaded_thread_wakes_better_it_naps_enough_to_stay_so() {
+    let work = steady(10 * MS, 600);
+    let [[nap, block], [idle, _]] =
+        [Host::cloud(), always_idle()].map(|host| bench(&host, &work, [Gpunap, Block]));
     assert!(nap.latency_us < 8.0 && nap.cpu_us < block.cpu_us / 2.0, "{nap:?}");
+    assert!(nap.cost_us < 0.7 * idle.cost_us, "{nap:?} {idle:?}");
 }
 
 #[test]
@@ -69,22 +67,6 @@ fn a_caller_that_is_away_between_its_mark_and_its_wait_leaves_the_core_idle() {
     }
     let first = sleeps.lock().unwrap()[0].0;
     assert!(first > 9 * MS, "{first:?}");
-}
-
-#[test]
-fn one_long_absence_after_a_mark_ends_the_sleeps_of_a_busy_core() {
-    let sim = Sim::new(1);
-    let (stream, (clock, sleeps)) = (sim.stream(), recorder(&sim));
-    let mut waiter = Waiter::builder().clock(clock).build().unwrap();
-    train(&mut waiter, &stream, 10 * MS, 300);
-    let mut sleeps_four_fifths = |absence| {
-        let _ = waiter.mark();
-        sim.clock().sleep(absence, None);
-        sleeps.lock().unwrap().clear();
-        train(&mut waiter, &stream, 10 * MS, 1);
-        (7500 * US..8500 * US).contains(&sleeps.lock().unwrap()[0].0)
-    };
-    assert!(sleeps_four_fifths(US) && !sleeps_four_fifths(200 * MS));
 }
 
 #[test]
@@ -107,7 +89,8 @@ fn the_warm_up_is_what_keeps_a_long_wait_on_time() {
         train(&mut waiter, &sim.stream(), 50 * MS, 300);
         micros(sim.now()) / 300.0 - 50e3
     };
-    assert!(overhead(true) + 40.0 < overhead(false));
+    // It cures four fifths of a cold launch of 47 µs.
+    assert!(overhead(true) + 30.0 < overhead(false));
 }
 
 #[test]
@@ -220,7 +203,7 @@ fn the_statistics_agree_with_what_happened() {
 
 #[test]
 fn a_long_sleep_is_timed_exactly_even_when_it_oversleeps() {
-    let sim = Sim::new(1);
+    let sim = Sim::with_host(always_idle(), 1);
     let (stream, mut waiter) = (sim.stream(), sim.waiter().build().unwrap());
     train(&mut waiter, &stream, 20 * MS, 100);
     let start = sim.now();

@@ -20,6 +20,9 @@ pub struct Launch {
     /// The mean latency to hold, such as 20us
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     target_latency: Option<Duration>,
+    /// Hold that target for this share of the waits, from 50 to 99.9, and not for their mean
+    #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
+    target_percentile: Option<f64>,
     /// The longest sleep [default: 100ms]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     max_latency: Option<Duration>,
@@ -33,6 +36,7 @@ impl Launch {
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = Settings::from_env().map_err(|problem| anyhow!(problem))?;
         settings.target_latency = self.target_latency.or(settings.target_latency);
+        settings.target_percentile = self.target_percentile.or(settings.target_percentile);
         settings.max_latency = self.max_latency.or(settings.max_latency);
         settings.check()?;
         Ok(settings)
@@ -57,6 +61,8 @@ impl Launch {
         ] {
             command.envs(time.map(|time| (name, format_duration(time).to_string())));
         }
+        command
+            .envs(self.target_percentile.map(|it| (variable::TARGET_PERCENTILE, it.to_string())));
         command.envs(self.damp_polling.then_some((variable::DAMP_POLLING, "1")));
         Ok(command)
     }

@@ -29,8 +29,8 @@ use self::recording::Recording;
 #[derive(clap::Args)]
 #[command(
     after_help = "Each option is also a variable: GPUNAP_MODE, GPUNAP_REPORT=1, GPUNAP_REPORT_JSON, \
-    GPUNAP_RECORD, GPUNAP_DAMP_POLLING=1, GPUNAP_TARGET_LATENCY, GPUNAP_MAX_LATENCY. With GPUNAP_OFF=1, the \
-    command runs as it would without gpunap."
+    GPUNAP_RECORD, GPUNAP_DAMP_POLLING=1, GPUNAP_TARGET_LATENCY, GPUNAP_TARGET_PERCENTILE, GPUNAP_MAX_LATENCY. \
+    With GPUNAP_OFF=1, the command runs as it would without gpunap."
 )]
 pub struct Args {
     /// nap: predict and sleep; block: the driver's blocking waits; spin: only measure [default: nap]

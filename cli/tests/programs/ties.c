@@ -74,11 +74,9 @@ static void cancelled_in_a_blocking_wait(void) {
 /* The other thread's call cannot end until this one's waits have. */
 static void waits_beside(void (*call)(void)) {
   launch(second, 0, gate, out, 1);
+  launch(first, 60000, NULL, out, 1);
   pthread_t other = start_waiting(call);
-  for (int step = 0; step < 6; step++) {
-    for (int index = 0; index < 100; index++) launch(first, 100, NULL, out, 1);
-    OK(cuStreamSynchronize(first));
-  }
+  OK(cuStreamSynchronize(first));
   *gate = 1;
   OK(pthread_join(other, NULL));
 }

@@ -77,6 +77,14 @@ fn mistakes_are_plain_errors() {
         ("run", 2, "<COMMAND>"),
         ("run --target-latency 20 -- true", 2, "unit"),
         ("run --max-latency 1us -- true", 1, "max_latency is 1µs, but must be at least 10µs"),
+        ("run --target-percentile 99 -- true", 1, "from 50 to 99.9"),
+        ("run --target-latency 1ms --target-percentile 100 -- true", 1, "from 50 to 99.9"),
+        (
+            "run --target-latency 1ms --target-percentile 99.5 -- sh -c set>&2",
+            0,
+            "GPUNAP_TARGET_PERCENTILE='99.5'",
+        ),
+        ("bench --device sim --target-percentile 99", 1, "from 50 to 99.9"),
         ("run --record no/folder.csv -- true", 0, "cannot record to no/folder.csv"),
     ] {
         let output = folder.gpunap(arguments).output().unwrap();

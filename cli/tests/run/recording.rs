@@ -73,6 +73,6 @@ fn a_trace_of_the_first_format_is_added_to_in_that_format() {
     fs::write(folder.path("old.csv"), "key,duration_us\nstream-00c0ffee,12.5\n").unwrap();
     let program = folder.build("waits", "-DVERSION=13000");
     succeeds(folder.gpunap("run").arg(program).env("GPUNAP_RECORD", "old.csv"));
-    let trace = gpunap_sim::Workload::read(folder.path("old.csv")).unwrap();
+    let trace = gpunap_trace::Workload::read(folder.path("old.csv")).unwrap();
     assert_eq!(trace.kernels().len(), 1 + 3 * WAYS);
 }

@@ -25,7 +25,7 @@ pub struct Control {
     pub report: extern "C" fn(extern "C" fn(*const c_char)),
 }
 
-/// The settings that Python can change. Times are nanoseconds, or zero if they are not set.
+/// The settings that Python can change. Times are nanoseconds. A figure that is not set is zero.
 #[derive(Clone, Copy)]
 #[repr(C)]
 #[allow(missing_docs)]
@@ -33,6 +33,7 @@ pub struct Tuning {
     pub off: bool,
     pub mode: Mode,
     target_latency: u64,
+    target_percentile: f64,
     max_latency: u64,
 }
 
@@ -44,13 +45,28 @@ impl Tuning {
         };
         let [target_latency, max_latency] =
             [settings.target_latency, settings.max_latency].map(nanos);
-        Self { off: settings.off, mode: settings.mode, target_latency, max_latency }
+        let target_percentile = settings.target_percentile.unwrap_or(0.0);
+        Self {
+            off: settings.off,
+            mode: settings.mode,
+            target_latency,
+            target_percentile,
+            max_latency,
+        }
     }
 
     /// These settings, with this in place of that part.
     pub fn apply(self, settings: Settings) -> Settings {
         let time = |nanos| (nanos > 0).then(|| Duration::from_nanos(nanos));
         let [target_latency, max_latency] = [self.target_latency, self.max_latency].map(time);
-        Settings { off: self.off, mode: self.mode, target_latency, max_latency, ..settings }
+        let target_percentile = Some(self.target_percentile).filter(|&it| it > 0.0);
+        Settings {
+            off: self.off,
+            mode: self.mode,
+            target_latency,
+            target_percentile,
+            max_latency,
+            ..settings
+        }
     }
 }

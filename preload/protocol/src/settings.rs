@@ -18,6 +18,8 @@ pub mod variable {
     pub const DAMP_POLLING: &str = "GPUNAP_DAMP_POLLING";
     /// A time, such as `20us`.
     pub const TARGET_LATENCY: &str = "GPUNAP_TARGET_LATENCY";
+    /// From 50 to 99.9.
+    pub const TARGET_PERCENTILE: &str = "GPUNAP_TARGET_PERCENTILE";
     /// A time.
     pub const MAX_LATENCY: &str = "GPUNAP_MAX_LATENCY";
     /// A switch: print a report at the end.
@@ -70,6 +72,7 @@ pub struct Settings {
     pub mode: Mode,
     pub damp_polling: bool,
     pub target_latency: Option<Duration>,
+    pub target_percentile: Option<f64>,
     pub max_latency: Option<Duration>,
     pub report: bool,
     pub report_json: Option<PathBuf>,
@@ -92,6 +95,9 @@ impl Settings {
             mode: read(variable::MODE, |text| text.to_string_lossy().parse())?.unwrap_or_default(),
             damp_polling: read(variable::DAMP_POLLING, switch)? == Some(true),
             target_latency: read(variable::TARGET_LATENCY, time)?,
+            target_percentile: read(variable::TARGET_PERCENTILE, |text| {
+                text.to_string_lossy().trim().parse()
+            })?,
             max_latency: read(variable::MAX_LATENCY, time)?,
             report: read(variable::REPORT, switch)? == Some(true),
             report_json: read(variable::REPORT_JSON, |text| path::absolute(text))?,
@@ -105,6 +111,9 @@ impl Settings {
         let mut builder = Waiter::builder().warm_up(false);
         if let Some(target) = self.target_latency {
             builder = builder.target_latency(target);
+        }
+        if let Some(percentile) = self.target_percentile {
+            builder = builder.target_percentile(percentile);
         }
         if let Some(limit) = self.max_latency {
             builder = builder.max_latency(limit);

@@ -64,6 +64,7 @@ extern "C" fn gpunap_python_connect(control: &'static Control) {
 unsafe extern "C" fn gpunap_python_enable(
     target_latency: f64,
     max_latency: f64,
+    target_percentile: Option<&f64>,
     mode: *const c_char,
     folder: *const c_char,
     only_checks: bool,
@@ -75,6 +76,7 @@ unsafe extern "C" fn gpunap_python_enable(
         let given = preload::settings()?;
         let settings = Settings {
             target_latency: time("target_latency", target_latency)?.or(given.target_latency),
+            target_percentile: target_percentile.copied().or(given.target_percentile),
             max_latency: time("max_latency", max_latency)?.or(given.max_latency),
             mode: mode.parse().map_err(|why| Failure::Value(format!("mode is {mode:?}: {why}")))?,
             ..given

@@ -89,6 +89,9 @@ impl Waits {
             state.admit(context, driver.context_id(context).ok())?;
             // SAFETY: as above. A set whose context has been reset is refused any more work there.
             state.insert(unsafe { RawHandle::stream(pointer) }, work);
+        } else if !work.is_event && work.handle.0 > Handle::PER_THREAD.0 {
+            // SAFETY: as above. The driver does not tell this stream's context.
+            state.insert(unsafe { RawHandle::stream(pointer) }, work);
         } else {
             state.set.insert(gpunap::from_fn(|| true), work.token);
         }
@@ -147,7 +150,7 @@ fn context_of(driver: &Driver, work: &Work) -> Result<Option<Handle>, Failure> {
     if work.is_event {
         return Ok(None);
     } else if work.handle.0 > Handle::PER_THREAD.0 {
-        return Ok(Some(driver.context_of(work.handle)?));
+        return Ok(driver.context_of(work.handle)?);
     }
     Ok(match driver.current_device() {
         Ok(current) if work.device < 0 || work.device == current => Some(driver.current_context()?),

@@ -4,11 +4,11 @@
 use std::time::Duration;
 
 use cudarc::driver::{CudaContext, result};
-use gpunap::{Canceller, Clock, Pipeline, RawHandle, Set, WaitOptions, Waiter};
+use gpunap::{Canceller, Clock, Pipeline, RawHandle, Set, SystemClock, WaitOptions, Waiter};
 use gpunap_standin::{in_own_process, uses_real_gpu};
 
 use crate::cuda::Cuda;
-use crate::cuda_only::{Punctual, standin_count};
+use crate::cuda_only::standin_count;
 use crate::future::block_on;
 use crate::{Backend, MS};
 
@@ -20,6 +20,22 @@ fn on_the_stand_in(body: impl FnOnce()) {
 
 fn batched() -> u64 {
     standin_count(c"standin_batched")
+}
+
+/// Real time, in which sleeps end on time. On a coarse timer a waiter hands its waits over, and so has
+/// nothing to warm up for.
+#[derive(Default)]
+struct Punctual(SystemClock);
+
+impl Clock for Punctual {
+    fn now(&self) -> Duration {
+        self.0.now()
+    }
+
+    fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
+        let end = self.now() + length;
+        while self.now() < end && !canceller.is_some_and(Canceller::is_pending) {}
+    }
 }
 
 struct Strict(Punctual);

@@ -1,19 +1,16 @@
 //! The rules that only a driver has: handles, contexts, captures and other threads.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaStream, result};
-use gpunap::{
-    Builder, Canceller, Clock, Error, Pipeline, RawHandle, Set, SystemClock, WaitOptions, Waiter,
-};
+use gpunap::{Error, Pipeline, RawHandle, Set, WaitOptions, Waiter};
 use gpunap_standin::{in_own_process, uses_real_gpu};
 
 use crate::cuda::Cuda;
 use crate::future::block_on;
+use crate::scripted::wait_with_a_cold_core;
 use crate::{Backend, MS};
 
 const GLOBAL: CUstreamCaptureMode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
@@ -25,47 +22,7 @@ fn capture_survives(stream: &CudaStream, during: impl FnOnce()) -> bool {
     unsafe { result::stream::end_capture(stream.cu_stream()) }.is_ok()
 }
 
-/// Real time, in which sleeps end on time. On a coarse timer a waiter hands its waits over, and so has
-/// nothing to warm up for.
-#[derive(Default)]
-pub struct Punctual(SystemClock);
-
-impl Clock for Punctual {
-    fn now(&self) -> Duration {
-        self.0.now()
-    }
-
-    fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
-        let end = self.now() + length;
-        while self.now() < end && !canceller.is_some_and(Canceller::is_pending) {}
-    }
-}
-
-/// Punctual time on a core that is slow for a moment after a long sleep, which makes a warm-up pay.
-#[derive(Default)]
-struct Chilly {
-    clock: Punctual,
-    slow_readings: Cell<u8>,
-}
-
-impl Clock for Chilly {
-    fn now(&self) -> Duration {
-        let slow = self.slow_readings.replace(self.slow_readings.get().saturating_sub(1));
-        let end = self.clock.now() + Duration::from_micros(if slow > 0 { 20 } else { 0 });
-        std::iter::repeat_with(|| self.clock.now()).find(|&now| now >= end).unwrap()
-    }
-
-    fn sleep(&mut self, length: Duration, canceller: Option<&Canceller>) {
-        self.clock.sleep(length, canceller);
-        self.slow_readings.set(if length > MS { 3 } else { 0 });
-    }
-}
-
-fn chilly() -> Builder {
-    Waiter::builder().clock(Chilly::default())
-}
-
-/// Waits that between them poll, block, use the timer and, if the waiter is [`chilly`], warm up.
+/// Waits that between them poll, block and use the timer.
 fn wait_in_every_way(device: &Cuda, waiter: &mut Waiter) {
     for wait in 0..30 {
         device.launch(10 * MS);
@@ -204,13 +161,13 @@ fn a_capturing_stream_is_refused_with_its_capture_intact() {
 #[test]
 fn waiting_leaves_another_threads_capture_intact_where_synchronizing_does_not() {
     in_own_process(|| {
-        let (device, captured) = (Cuda::new(), Cuda::new());
+        let (device, captured) = (Arc::new(Cuda::new()), Cuda::new());
         let survives = |work: &(dyn Fn() + Sync)| {
             let elsewhere = || std::thread::scope(|scope| drop(scope.spawn(work)));
             capture_survives(&captured.stream, elsewhere)
         };
         assert!(survives(&|| wait_in_every_way(&device, &mut Waiter::new())));
-        assert!(survives(&|| wait_in_every_way(&device, &mut chilly().build().unwrap())));
+        assert!(survives(&|| wait_with_a_cold_core(&device, true)));
         assert!(survives(&|| hold_in_every_way(&device)));
         assert!(!survives(&|| assert!(device.stream.synchronize().is_err())));
     });
@@ -302,55 +259,6 @@ fn a_blocking_stream_is_not_tied_to_later_work_on_the_legacy_stream() {
 }
 
 #[test]
-fn a_late_hand_over_does_not_wait_for_work_that_was_added_during_the_wait() {
-    /// Adds work that never ends as the wait first passes time, as another thread might.
-    struct Meddler(SystemClock, Arc<Cuda>, Arc<AtomicBool>);
-
-    impl Clock for Meddler {
-        fn now(&self) -> Duration {
-            self.0.now()
-        }
-
-        fn sleep(&mut self, length: Duration, _: Option<&Canceller>) {
-            self.spin(length);
-            self.0.sleep(length, None);
-        }
-
-        fn spin(&mut self, _: Duration) {
-            if !self.2.swap(true, SeqCst) {
-                self.1.launch_held();
-            }
-        }
-    }
-
-    in_own_process(|| {
-        // On a loaded machine, even short waits may be handed over at once.
-        let hands_over_late = (0..20).any(|_| {
-            let (device, meddled) = (Arc::new(Cuda::new()), Arc::new(AtomicBool::new(false)));
-            let clock = Meddler(SystemClock::new(), device.clone(), meddled.clone());
-            let mut waiter = Waiter::builder().clock(clock).build().unwrap();
-            let watchdog = Arc::downgrade(&device);
-            std::thread::spawn(move || {
-                std::thread::sleep(20_000 * MS);
-                watchdog.upgrade().inspect(|device| device.release());
-            });
-            meddled.store(true, SeqCst);
-            for _ in 0..20 {
-                device.launch(MS / 5);
-                device.wait(&mut waiter).unwrap();
-            }
-            let blocked = waiter.stats().total().blocked();
-            meddled.store(false, SeqCst);
-            device.launch(200 * MS);
-            device.wait(&mut waiter).unwrap();
-            assert_eq!(device.finished(), 21);
-            meddled.load(SeqCst) && waiter.stats().total().blocked() > blocked
-        });
-        assert!(hands_over_late);
-    });
-}
-
-#[test]
 fn a_kernel_that_never_ends_on_another_stream_holds_up_neither_waits_nor_the_drop() {
     in_own_process(|| {
         let (device, persistent) = (Cuda::new(), Cuda::new());
@@ -362,25 +270,79 @@ fn a_kernel_that_never_ends_on_another_stream_holds_up_neither_waits_nor_the_dro
 }
 
 #[test]
-fn the_warm_up_has_a_switch_and_a_dropped_waiter_frees_its_handles() {
+fn a_dropped_waiter_frees_its_handles() {
     // Only the stand-in counts these.
     if uses_real_gpu() {
         return;
     }
     in_own_process(|| {
-        let device = Cuda::new();
+        let (device, mut waiter) = (Arc::new(Cuda::new()), Waiter::new());
         let handles = standin_count(c"standin_live_handles");
-        let warms_up = |on| {
-            let mut waiter = chilly().warm_up(on).build().unwrap();
-            let _never_blocks = waiter.canceller();
-            wait_in_every_way(&device, &mut waiter);
-            assert!(standin_count(c"standin_live_handles") > handles);
-            standin_count(c"standin_memsets") > 0
-        };
-        assert!(!warms_up(false));
-        // On a loaded machine, one waiter may find another way of waiting cheaper.
-        assert!((0..50).any(|_| warms_up(true)));
+        wait_in_every_way(&device, &mut waiter);
+        assert!(standin_count(c"standin_live_handles") > handles);
+        drop(waiter);
+        wait_with_a_cold_core(&device, true);
         hold_in_every_way(&device);
         assert_eq!(standin_count(c"standin_live_handles"), handles);
+    });
+}
+
+#[test]
+fn a_limited_device_gets_no_warm_up_and_a_stream_without_a_context_is_waited_for() {
+    if uses_real_gpu() {
+        return;
+    }
+    in_own_process(|| {
+        // SAFETY: no other thread of this process uses the environment.
+        unsafe { std::env::set_var("STANDIN_LIMITED", "1") };
+        let device = Arc::new(Cuda::new());
+        wait_with_a_cold_core(&device, true);
+        assert_eq!(standin_count(c"standin_memsets"), 0);
+        device.launch(5 * MS);
+        // SAFETY: the stream and its context outlive the waiter.
+        Waiter::new().wait(unsafe { RawHandle::stream(device.stream.cu_stream().cast()) }).unwrap();
+        assert!(device.is_finished());
+    });
+}
+
+#[test]
+fn another_threads_free_holds_up_a_wait_for_a_stream_but_not_one_for_a_raw_event() {
+    in_own_process(|| {
+        let (device, gated) = (Cuda::new(), Cuda::new());
+        let (event, mut waiter) =
+            (device.stream.context().new_event(None).unwrap(), device.trained(MS, 3));
+        // SAFETY: the memory is freed once, and never used.
+        let buffer = unsafe { result::malloc_sync(4 << 20) }.unwrap();
+        let await_the_free = |looks| match looks {
+            Some(before) => while standin_count(c"standin_looks") == before {},
+            None => std::thread::sleep(100 * MS),
+        };
+        let second = Cuda::on(device.stream.clone());
+        gated.launch_held();
+        device.launch_held();
+        event.record(&device.stream).unwrap();
+        second.launch_held();
+        let looks = (!uses_real_gpu()).then(|| standin_count(c"standin_looks"));
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                gated.stream.context().bind_to_thread().unwrap();
+                // SAFETY: as above.
+                unsafe { result::free_sync(buffer) }.unwrap();
+            });
+            await_the_free(looks);
+            device.release();
+            // SAFETY: the event outlives the wait.
+            waiter.wait(unsafe { RawHandle::event(event.cu_event().cast()) }).unwrap();
+            assert!(device.is_finished() && !gated.is_finished());
+
+            // The manual says so. If a driver ceases to, it should no longer.
+            let timed =
+                scope.spawn(|| device.wait_with(&mut waiter, WaitOptions::new().timeout(MS)));
+            std::thread::sleep(200 * MS);
+            let is_held_up = !timed.is_finished();
+            second.release();
+            gated.release();
+            assert!(is_held_up);
+        });
     });
 }

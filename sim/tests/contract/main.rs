@@ -10,10 +10,15 @@ mod cuda;
 #[cfg(any(target_os = "linux", windows))]
 #[allow(unsafe_code)]
 mod cuda_only;
+#[cfg(any(target_os = "linux", windows))]
+mod scripted;
 mod simulated;
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 mod storm;
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod synchronized;
 
 use std::time::Duration;
 

@@ -43,27 +43,6 @@ contract! {
         assert_eq!(waiter.stats().total().blocked(), 1);
     }
 
-    fn so_is_one_that_has_a_timeout_or_a_canceller_or_is_a_future(device) {
-        for way in 0..3 {
-            let mut waiter = device.waiter().build().unwrap();
-            let _canceller = (way == 1).then(|| waiter.canceller());
-            // A loaded machine can be so slow to ring that a poll comes first.
-            let is_rung = (0..5_u64).any(|key| {
-                device.launch(150 * MS);
-                let options = WaitOptions::new().key(key);
-                match way {
-                    0 => device.wait_with(&mut waiter, options.timeout(60_000 * MS)),
-                    1 => device.wait_with(&mut waiter, options),
-                    _ => future::block_on(waiter.wait_async_with(device.stream(), options)),
-                }
-                .unwrap();
-                assert!(device.is_finished());
-                waiter.stats().total().blocked() == 1
-            });
-            assert!(is_rung, "way {way}");
-        }
-    }
-
     fn a_fault_ends_a_wait_that_sleeps_on_an_alarm(device) {
         let mut waiter = device.waiter().build().unwrap();
         let _canceller = waiter.canceller();

@@ -1,4 +1,4 @@
-// The contract tests' kernel. It runs for a time and until its gate is open, and then stores a
+// The contract tests' kernels. `task` runs for a time and until its gate is open, and then stores a
 // value. A null `out` makes it fault.
 
 static __device__ unsigned long long nanoseconds() {
@@ -14,3 +14,5 @@ extern "C" __global__ void task(unsigned long long run_time_ns, const volatile u
     }
     *out = (unsigned int)value;
 }
+
+extern "C" __global__ void say() { printf("from the device\n"); }
