@@ -51,7 +51,7 @@ pub struct Host {
     pub(crate) query_busy: f64,
     #[serde(deserialize_with = "checked::time")]
     pub(crate) query_done: f64,
-    /// What gpunap's own code takes to begin a wait, to decide again after a sleep, and to return. Real code
+    /// What gpunap's own code takes to begin a wait, to decide again after a sleep, and to synchronize and return. Real code
     /// takes no virtual time.
     #[serde(default = "planning", deserialize_with = "checked::time")]
     pub(crate) planning: f64,
@@ -138,7 +138,7 @@ impl Host {
             query_done: 1.5,
             planning: planning(),
             deciding: deciding(),
-            returning: 0.8,
+            returning: 2.5,
             batches_launches: false,
             crowded: false,
         }
@@ -171,7 +171,7 @@ impl Host {
             query_busy: 0.15,
             planning: 2.0,
             deciding: 0.3,
-            returning: 0.3,
+            returning: 1.8,
             ..cloud
         }
     }

@@ -25,13 +25,23 @@ impl<const N: usize> Default for Estimate<N> {
 }
 
 impl<const N: usize> Estimate<N> {
-    /// Adds a measurement of a kind that costs `trial` to take.
-    pub fn add(&mut self, value: f64, total: f64, trial: f64) {
-        self.len = if total < self.expires { N.min(self.len + 1) } else { 1 };
-        self.expires = total + PATIENCE * ENOUGH as f64 * trial;
+    /// Adds a measurement of a kind that costs `trial` to take. Returns whether that has made it count.
+    pub fn add(&mut self, value: f64, total: f64, trial: f64) -> bool {
+        let kept = if total < self.expires { self.len } else { 0 };
+        let oldest = || self.sorted.iter().position(|&it| it == self.arrived[N - 1]).unwrap_or(0);
+        let mut place = if kept == N { oldest() } else { kept };
+        (self.len, self.expires) = (N.min(kept + 1), total + PATIENCE * ENOUGH as f64 * trial);
         push(&mut self.arrived, value as f32);
-        self.sorted = self.arrived;
-        self.sorted[..self.len].sort_unstable_by(f32::total_cmp);
+        self.sorted[place] = value as f32;
+        while place > 0 && self.sorted[place - 1] > self.sorted[place] {
+            self.sorted.swap(place - 1, place);
+            place -= 1;
+        }
+        while place + 1 < self.len && self.sorted[place + 1] < self.sorted[place] {
+            self.sorted.swap(place, place + 1);
+            place += 1;
+        }
+        self.len == ENOUGH
     }
 
     /// Itself, if it has enough measurements and has not expired.

@@ -54,7 +54,7 @@ const KIND_MEMORY: f64 = 128.0;
 const CHANGE_CHANCE: f64 = 1e-3;
 
 /// Drawing the curve is most of the controller's work. It is kept for up to this many waits while the
-/// forecast's mean stays put.
+/// forecast's mean moves by under an eighth of its scatter.
 const MAX_REUSE: usize = 15;
 
 /// Work that has never been seen is all tail, and half of it is taken to end within three times this.
@@ -213,7 +213,6 @@ impl Forecast {
         let mut times = guess.map_or(sized.actual, |guess| sized.ratios.map(|ratio| ratio * guess));
         times[self.len()..].fill(0.0);
         if std::mem::replace(&mut self.times, times) != times {
-            self.measure();
             self.draw();
         }
     }
@@ -260,7 +259,9 @@ impl Forecast {
 
         let mean = sum(&from_fn(|lag| self.weights[lag] * self.times[lag]));
         let is_old = self.waits.wrapping_sub(self.drawn.0) > (self.drawn.0 / 4).min(MAX_REUSE);
-        if is_doubt_new || is_old || (mean - self.drawn.1).abs() > CLOSE.1 {
+        let scatter = sum(&from_fn(|lag| self.weights[lag] * (self.times[lag] - mean).abs()));
+        let has_moved = (mean - self.drawn.1).abs() > CLOSE.1.max(scatter / 8.0);
+        if is_doubt_new || is_old || has_moved || end.time > self.horizon {
             self.drawn = (self.waits, mean);
             self.draw();
         }
@@ -305,13 +306,15 @@ impl Forecast {
 
     fn remember(&mut self, time: f32) {
         push(&mut self.times, time);
+        // Until the curve is next drawn, it is taken to lie among the others as the last did.
+        let gap = self.gaps[0];
+        push(&mut self.gaps, gap);
         self.waits = self.waits.checked_add(1).unwrap_or(HISTORY);
 
         let (mut weights, len) = (self.lag_weights(), self.len());
         weights[len..].fill(0.0);
         let scale = sum(&weights).recip();
         self.weights = weights.map(|weight| weight * scale);
-        self.measure();
     }
 
     /// Finds the gaps between the samples, and the horizon.
@@ -341,6 +344,7 @@ impl Forecast {
     }
 
     fn draw(&mut self) {
+        self.measure();
         let (kinds, ranges, len) = (self.kind_weights(), self.ranges(), self.len());
         // The time of each end of a range, and the step that the density takes there.
         let mut ends = [[(0.0, 0.0); 2]; 2 * HISTORY];

@@ -66,18 +66,18 @@ fn furthest_ahead(schedule: Schedule<'_>, blocks: &Blocks, miss: f64) -> (f64, f
         if !is_coarse {
             cost = cost.min(with_gap(nap.cpu * length / gap.min(NAP), gap.min(NAP)));
         }
-        if length > NAP + sleeps.tick() && (gap > NAP || is_coarse) {
+        if length > NAP + sleeps.tick && (gap > NAP || is_coarse) {
             let polls = if terms.has_alarm { 0.0 } else { levels.polls_between(from, to) };
             // A piece that is most of the wait so far takes a sleep of its own. Others may share one.
             let apart = if polls > 0.0 || length > from { length / (1.0 + polls) } else { to };
             let gap = best_gap(sleeps.cost(gap.min(apart), false).cpu).min(apart);
-            let gap = gap.min(terms.longest(from)).max(sleeps.tick());
+            let gap = gap.min(terms.longest(from)).max(sleeps.tick);
             let (distance, least) = (length.max(gap), nap.cpu * length / gap);
             let [idle, loaded] =
                 schedule.costs_of_sleeping(distance, gap, cold * distance / length);
             let alone = idle.min(loaded) * length / distance;
             let shared = alone.min(least + (alone - least) / (1 + terms.company) as f64);
-            let sleeping = with_gap(shared + sleeps.tick() / 2.0, gap);
+            let sleeping = with_gap(shared + sleeps.tick / 2.0, gap);
             if sleeping < cost && gap <= terms.longest(from) {
                 (cost, cold) = (sleeping, 0.0);
             }
@@ -85,7 +85,7 @@ fn furthest_ahead(schedule: Schedule<'_>, blocks: &Blocks, miss: f64) -> (f64, f
         let middle = from + length / 2.0;
         if ending > 0.0 && block.0 != row_of(middle) {
             // The device's timer stops short of the next launch, which a block leaves cold.
-            let launch = sleeps.cold_launch(middle, false, false);
+            let launch = sleeps.cost(middle, false).cold_launch(false);
             let late = blocks.usual(middle, sleeps.total) + launch;
             block = (
                 row_of(middle),

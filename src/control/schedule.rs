@@ -150,7 +150,7 @@ impl Schedule<'_> {
             let cold = self
                 .load
                 .cooled_by
-                .map_or(0.0, |it| sleeps.cold_launch(it.0, it.1, self.load.is_warmed));
+                .map_or(0.0, |it| sleeps.cost(it.0, it.1).cold_launch(self.load.is_warmed));
             let free = (latency * relief.min(1.0).sqrt() - cold).max(0.0);
             let latest = curve.when_ended(miss, (tail * relief / 30.0).min(0.5)) + free;
             let is_steady = curve.when_ended(miss, MAX_DUE_CHANCE) - curve.when_ended(miss, 0.15)
@@ -199,7 +199,8 @@ impl Schedule<'_> {
     /// The first move on the way to a poll.
     pub fn approach(&self, look: &Look, now: f64) -> Move {
         let cooled_by = self.load.cooled_by.filter(|_| !self.load.is_warmed);
-        let lead = cooled_by.map_or(0.0, |(length, is_loaded)| self.lead(length, is_loaded));
+        let lead = cooled_by
+            .map_or(0.0, |(length, is_loaded)| self.lead(self.sleeps.cost(length, is_loaded)));
         // A warm-up is made as late as it can be, unless the end may come at any poll from now on.
         let polls_densely = look.aim < look.due && look.aim - look.miss <= NAP;
         if lead > 0.0 && (polls_densely || look.due - lead - now < NAP) {
@@ -252,9 +253,9 @@ impl Schedule<'_> {
         // The poll after the sleep runs cold too, and comes before the warm-up.
         let own = (whole.min(most), load.is_loaded(whole.min(most)));
         let (slept, is_loaded) = load.cooled_by.filter(|it| it.0 > own.0).unwrap_or(own);
-        let lead = self.lead(slept, is_loaded);
-        let (aim, limit) = self
-            .leaving(look, if lead > 0.0 { lead + sleeps.coldness(slept, is_loaded) } else { 0.0 });
+        let cold = sleeps.cost(slept, is_loaded);
+        let lead = self.lead(cold);
+        let (aim, limit) = self.leaving(look, if lead > 0.0 { lead + cold.coldness } else { 0.0 });
         let is_cold = load.cooled_by.is_some();
         let stride = self.within_first_sleep(aim - now, now, nap);
         let (length, cost) =
@@ -264,8 +265,7 @@ impl Schedule<'_> {
         }
         // The core goes cold only once, for all the polls until the work is due.
         let arrival = (aim - now - length - cost.late).min(nap.cpu + nap.very_late - nap.late);
-        let going_cold =
-            if is_cold { 0.0 } else { arrival + self.cost_of_cold(length, load.is_loaded(length)) };
+        let going_cold = if is_cold { 0.0 } else { arrival + self.cost_of_cold(cost) };
         let count =
             (aim - now) / (length + cost.late).max(most.min(stride)).min(look.poll_by - now);
         let total = cost.cpu * count.max(1.0)
@@ -281,8 +281,9 @@ impl Schedule<'_> {
             let napped = if is_loaded { self.load.upkeep(distance) } else { 0.0 };
             let count = ((distance - napped) / longest).max(1.0);
             let length = ((distance - napped) / count).max(NAP + 1.0);
-            count * self.sleeps.cost(length, is_loaded).cpu
-                + cold * self.cost_of_cold(length, is_loaded)
+            let sleep = self.sleeps.cost(length, is_loaded);
+            count * sleep.cpu
+                + cold * self.cost_of_cold(sleep)
                 + napped / NAP * self.sleeps.cost(NAP, true).cpu
         })
     }
@@ -302,29 +303,27 @@ impl Schedule<'_> {
         (look.aim.min(look.due - lead), look.limit.min(look.limit.max(look.due) - lead))
     }
 
-    /// The time to leave for a warm-up after a sleep of this length, or zero if none would pay.
-    fn lead(&self, slept: f64, is_loaded: bool) -> f64 {
-        if slept <= NAP || !self.terms.may_warm {
-            return 0.0;
+    /// The time to leave for a warm-up after a sleep, or zero if none would pay.
+    fn lead(&self, sleep: SleepCost) -> f64 {
+        let cured = sleep.cold_launch(false) - sleep.cold_launch(true);
+        if self.terms.may_warm && (1.0 + self.terms.price) * cured > sleep.warm_up {
+            sleep.warm_up
+        } else {
+            0.0
         }
-        let [cold, warmed] =
-            [false, true].map(|is_warmed| self.sleeps.cold_launch(slept, is_loaded, is_warmed));
-        let time = self.sleeps.warm_up_time(slept, is_loaded);
-        if (1.0 + self.terms.price) * (cold - warmed) > time { time } else { 0.0 }
     }
 
-    /// What it costs that a sleep of this length leaves the core cold. Our own code loses about what a launch does.
-    /// Then there is the warm-up, if there is one, and the caller's slowness, which is both CPU and latency.
-    fn cost_of_cold(&self, slept: f64, is_loaded: bool) -> f64 {
-        let (sleeps, lead) = (self.sleeps, self.lead(slept, is_loaded));
-        let (own, launch) = (
-            sleeps.cold_launch(slept, is_loaded, false),
-            sleeps.cold_launch(slept, is_loaded, lead > 0.0),
+    /// What it costs that a sleep leaves the core cold. Our own code loses about what a launch does. Then there is the
+    /// warm-up, if there is one, and the caller's slowness, which is both CPU and latency.
+    fn cost_of_cold(&self, sleep: SleepCost) -> f64 {
+        let (lead, price) = (self.lead(sleep), self.terms.price);
+        let (launch, price) = (
+            sleep.cold_launch(lead > 0.0),
+            if self.sleeps.is_watched { price.min(DEFAULT_PRICE) } else { price },
         );
-        let price =
-            if sleeps.is_watched { self.terms.price.min(DEFAULT_PRICE) } else { self.terms.price };
-        let caller = || (1.0 + price) * sleeps.slowdown(slept, is_loaded).0.max(launch);
-        own + lead + if self.terms.uses_slack { launch } else { caller() }
+        let caller =
+            if self.terms.uses_slack { launch } else { (1.0 + price) * sleep.slowdown.max(launch) };
+        sleep.cold_launch(false) + lead + caller
     }
 
     /// A stride, cut so that the first sleep keeps to `sleep_fraction`. That is waived where the part on either side

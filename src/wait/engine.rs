@@ -7,7 +7,7 @@ use super::host::Host;
 use super::models::{KeyRef, Models};
 use super::outcome::Outcome;
 use super::totals::Totals;
-use crate::control::{Account, NAP, Price, Slack, Span, Target};
+use crate::control::{Account, Blocks, Load, NAP, Price, Slack, Sleeps, Span, Target};
 use crate::stats::Book;
 use crate::{Key, Stats};
 
@@ -47,8 +47,12 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(settings: Settings) -> Self {
-        let (mut host, price) = (Host::default(), Price::new(settings.is_watched));
-        host.sleeps.is_watched = settings.is_watched;
+        let host = Host {
+            sleeps: Sleeps::new(settings.is_watched),
+            blocks: Blocks::default(),
+            load: Load::default(),
+        };
+        let price = Price::new(settings.is_watched);
         Self {
             settings,
             host,
@@ -65,7 +69,7 @@ impl Engine {
 
     /// Notes the timer's tick, or zero for a fine timer.
     pub fn report_tick(&mut self, tick: f64) {
-        self.host.sleeps.reported_tick = tick;
+        self.host.sleeps.report_tick(tick);
     }
 
     /// What was learned stays, and so does the price while there is a target to move it.
@@ -181,7 +185,7 @@ impl Engine {
     pub(super) fn abandoned(&mut self, outcome: &Outcome, given_up_at: Option<f64>) {
         self.book.add(outcome.key.id, outcome.activity, None);
         self.totals.add(outcome, 0.0, 0.0);
-        self.host.sleeps.total += outcome.sleep_cpu + outcome.activity.awake;
+        self.host.sleeps.pay(outcome.sleep_cpu + outcome.activity.awake);
         self.models.get(outcome.key).given_up = given_up_at.map(|at| (outcome.origin, at));
     }
 
@@ -226,8 +230,7 @@ impl Engine {
         if let Some(time) = last.turnaround.filter(|_| end > 3.0 * NAP && !last.was_woken) {
             host.sleeps.caller_took(time, end, last.load);
         }
-        host.sleeps.total +=
-            last.sleep_cpu + last.activity.awake + self.price.get(0.0) * wait.latency;
+        host.sleeps.pay(last.sleep_cpu + last.activity.awake + self.price.get(0.0) * wait.latency);
         self.last_run_time = end;
         self.settings
             .target

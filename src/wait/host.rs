@@ -2,7 +2,6 @@
 
 use crate::control::{Blocks, Load, Sleeps};
 
-#[derive(Default)]
 pub(super) struct Host {
     pub sleeps: Sleeps,
     pub blocks: Blocks,

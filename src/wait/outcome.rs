@@ -137,12 +137,13 @@ impl Outcome {
     /// What the statistics say of it, given the likely end.
     pub fn measure(&self, host: &Host, end: f64) -> Measurement {
         let cold = self.load.cooled_by.map_or(0.0, |(length, is_loaded)| {
-            let launch = host.sleeps.cold_launch(length, is_loaded, self.load.is_warmed);
-            let (slowdown, is_known) = host.sleeps.slowdown(length, is_loaded);
-            launch.max(if is_known { slowdown } else { 0.0 }).min(self.most_cold())
+            let sleep = host.sleeps.cost(length, is_loaded);
+            let slowdown = if host.sleeps.knows_warm_caller() { sleep.slowdown } else { 0.0 };
+            sleep.cold_launch(self.load.is_warmed).max(slowdown).min(self.most_cold())
         });
         let long_sleep = self.last_sleep.filter(|slept| slept.length > NAP && !self.was_woken);
-        let cold_poll = long_sleep.map_or(0.0, |it| host.sleeps.coldness(it.length, it.is_loaded));
+        let cold_poll =
+            long_sleep.map_or(0.0, |it| host.sleeps.cost(it.length, it.is_loaded).coldness);
         let late = self.hit - end.max(self.entered).min(self.hit)
             + cold_poll.min(self.returned - self.hit)
             + cold;
