@@ -14,7 +14,7 @@ use super::sleeps::row_of;
 const NEGLIGIBLE: f64 = 0.02;
 
 /// Polling counts as this much dearer, since the curve is drawn from few waits and so is surer than it should be.
-const MARGIN: f64 = 1.15;
+const MARGIN: f64 = 1.3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Verdict {
@@ -61,7 +61,10 @@ fn furthest_ahead(schedule: Schedule<'_>, blocks: &Blocks, miss: f64) -> (f64, f
         let (to, running) = (from + length, 1.0 - ended - ending / 2.0);
         let best_gap =
             |cpu: f64| (2.0 * cpu * running * length / (terms.poll_price * ending)).sqrt();
-        let with_gap = |cpu: f64, gap: f64| running * cpu + terms.poll_price * ending * gap / 2.0;
+        let late = |gap: f64| {
+            (terms.poll_price * gap / 2.0).min(terms.price * terms.slack.idle_time(gap) / 2.0)
+        };
+        let with_gap = |cpu: f64, gap: f64| running * cpu + ending * late(gap);
         let (gap, mut cost) = (best_gap(nap.cpu), running * length);
         if !is_coarse {
             cost = cost.min(with_gap(nap.cpu * length / gap.min(NAP), gap.min(NAP)));

@@ -14,8 +14,9 @@ const LOADED: f64 = 1.0 / 6.0;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Load {
     share: f64,
-    /// Whether the last sleep was a long one. The host may not poll through the nap after that.
-    has_just_slept: bool,
+    /// How often KVM has halved the time that it polls for. It does so after each long sleep, and doubles it again after
+    /// each nap that it has only just missed.
+    halvings: u8,
     /// The time since the last wait ended that the caller may have spent off the core.
     away: f64,
     /// The longest sleep since the caller's code last ran, and whether it was under load. It has left the core *cold*.
@@ -28,18 +29,20 @@ impl Load {
     /// Notes `count` sleeps or a block, of which the last ended `late`, or early if that is negative.
     pub fn slept(&mut self, length: f64, late: f64, count: f64) {
         let (lasted, length) = (length + late, length + late.min(0.0));
+        self.halvings = match lasted / NAP {
+            ..0.4 => self.halvings,
+            ..1.06 => self.halvings.saturating_sub(1),
+            _ => (self.halvings + 1).min(5),
+        };
         if length <= NAP {
             self.share += (1.0 - self.share) * count * lasted.clamp(0.0, NAP) / MEMORY;
-            // The host polls for longer again after a nap that it has only just missed, unless that overran.
-            self.has_just_slept =
-                lasted > 1.06 * NAP || (self.has_just_slept && lasted < NAP / 2.5);
             return;
         }
         if self.cooled_by.is_none_or(|(longest, _)| length > longest) {
             self.cooled_by = Some((length, self.is_loaded(length)));
         }
         self.share *= (-lasted / MEMORY).exp();
-        (self.has_just_slept, self.is_warmed) = (true, false);
+        self.is_warmed = false;
     }
 
     /// Notes that the caller is back, after this long.
@@ -54,7 +57,7 @@ impl Load {
 
     /// Whether the thread is loaded for a sleep of this length.
     pub fn is_loaded(self, length: f64) -> bool {
-        if length <= NAP { !self.has_just_slept } else { length <= self.longest_loaded() }
+        if length <= NAP { self.halvings == 0 } else { length <= self.longest_loaded() }
     }
 
     /// The longest sleep in the middle of which it still is.

@@ -62,19 +62,18 @@ impl Terms {
 
     /// Lowers the price, if there is enough slack for that. Such a wait has no reason to arrive early or warm.
     pub fn using_slack(self, sleeps: &Sleeps) -> Self {
+        let slack = self.slack.short();
         let sleep =
-            Some(self.slack.short()).filter(|&slack| slack > 0.0).map(|it| sleeps.cost(it, false));
-        let lateness = sleep.map_or(0.0, |it| SLACK_USED * (self.slack.short() - it.very_late));
-        sleep.filter(|sleep| self.price * lateness > sleep.cpu).map_or(self, |sleep| {
-            let poll_price = sleep.cpu / lateness;
-            Self {
-                poll_price,
-                uses_slack: true,
-                first_wake: f64::INFINITY,
-                may_warm: false,
-                ..self
-            }
-        })
+            if slack < 2.0 * NAP { sleeps.cost(NAP, true) } else { sleeps.cost(slack, false) };
+        let poll_price = sleep.cpu / (SLACK_USED * (slack - sleep.very_late));
+        let relaxed = Self {
+            poll_price,
+            uses_slack: true,
+            first_wake: f64::INFINITY,
+            may_warm: false,
+            ..self
+        };
+        if (0.0..self.price).contains(&poll_price) { relaxed } else { self }
     }
 
     /// The longest gap after a miss at this time.

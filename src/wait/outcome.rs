@@ -144,8 +144,10 @@ impl Outcome {
         let long_sleep = self.last_sleep.filter(|slept| slept.length > NAP && !self.was_woken);
         let cold_poll =
             long_sleep.map_or(0.0, |it| host.sleeps.cost(it.length, it.is_loaded).coldness);
+        // Half of the poll that hits is the synchronize.
+        let last_poll = self.returned - self.hit;
         let late = self.hit - end.max(self.entered).min(self.hit)
-            + cold_poll.min(self.returned - self.hit)
+            + cold_poll.min(last_poll).max(if self.can_block { last_poll / 2.0 } else { 0.0 })
             + cold;
         let (latency, bound) = if self.was_hidden == Some(true) {
             (0.0, 0.0)

@@ -20,7 +20,10 @@ fn on_a_coarse_timer_it_is_as_good_as_the_better_of_spinning_and_blocking() {
         let lengths = [20, 100, 300, 1_000, 3_000, 10_000, 50_000];
         for work in lengths.map(|length| steady(length * US, 1000)).into_iter().chain(traces()) {
             let [nap, spin, block] = bench(&Host::coarse_timer(tick), &work, [Gpunap, Spin, Block]);
-            assert!(nap.cost_us <= 1.1 * spin.cost_us.min(block.cost_us), "{tick:?} {nap:?}");
+            assert!(
+                nap.cost_us <= 1.1 * (spin.cost_us + 4.0 * SYNCHRONIZE).min(block.cost_us),
+                "{tick:?} {nap:?}"
+            );
             if work.kernels().all(|(_, run_time)| run_time >= 3 * MS) {
                 assert!(nap.cpu_us <= 1.5 * block.cpu_us, "{tick:?} {nap:?}");
             }

@@ -22,6 +22,8 @@ use gpunap_trace::Workload;
 
 const US: Duration = Duration::from_micros(1);
 const MS: Duration = Duration::from_millis(1);
+/// What the synchronize at the end of a wait takes. The peers make none, and spinning makes only one.
+const SYNCHRONIZE: f64 = 1.7;
 const SEEDS: u64 = 8;
 
 fn micros(duration: Duration) -> f64 {

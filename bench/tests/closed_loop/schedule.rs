@@ -49,7 +49,7 @@ fn where_a_loaded_thread_wakes_better_it_naps_enough_to_stay_so() {
     let work = steady(10 * MS, 600);
     let [[nap, block], [idle, _]] =
         [Host::cloud(), always_idle()].map(|host| bench(&host, &work, [Gpunap, Block]));
-    assert!(nap.latency_us < 8.0 && nap.cpu_us < block.cpu_us / 2.0, "{nap:?}");
+    assert!(nap.latency_us < 8.0 + SYNCHRONIZE && nap.cpu_us < block.cpu_us / 2.0, "{nap:?}");
     assert!(nap.cost_us < 0.7 * idle.cost_us, "{nap:?} {idle:?}");
 }
 
@@ -74,7 +74,8 @@ fn steady_kernels_have_the_latency_of_spinning_for_less_cpu_than_blocking() {
     for length in [20, 100, 300, 1_000, 3_000, 10_000, 50_000] {
         let work = steady(length * US, 600);
         let [nap, oracle, block] = bench(&Host::cloud(), &work, [Gpunap, Oracle, Block]);
-        let allowed = if length == 20 { 3.0 } else { (f64::from(length) / 1e3).max(15.0) };
+        let allowed =
+            if length == 20 { 3.0 + SYNCHRONIZE } else { (f64::from(length) / 1e3).max(15.0) };
         assert!(nap.latency_us <= allowed && nap.cpu_us < block.cpu_us, "{nap:?}");
         // The oracle has to learn too, and its marked waits pay for being timed on the device.
         assert!(oracle.cost_us < 1.25 * nap.cost_us + 8.0, "{oracle:?} {nap:?}");
