@@ -5,9 +5,10 @@ use std::time::Duration;
 #[cfg(feature = "cuda")]
 pub use crate::cuda::{Driver, Handle};
 pub use crate::history::{History, Work, blocks_of_copy};
-pub use crate::wait::{Sleep, Totals, Watcher};
+pub use crate::stats::Totals;
 #[cfg(feature = "cuda")]
 pub use crate::waitable::driver;
+pub use crate::watcher::{Sleep, Watcher};
 use crate::{Builder, Waiter, sys, time};
 
 /// The sums over all of a waiter's waits.

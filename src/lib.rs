@@ -51,6 +51,7 @@ mod time;
 mod wait;
 mod waitable;
 mod waiter;
+mod watcher;
 
 pub use builder::Builder;
 pub use cancel::Canceller;

@@ -114,7 +114,7 @@ impl<'a> Call<'a> {
             self.runner.engine.already_done(start.key, now - start.origin);
             return Ok(None);
         }
-        self.runner.engine.report_tick(micros(self.runner.clock.tick()));
+        self.runner.engine.host.sleeps.report_tick(micros(self.runner.clock.tick()));
         let wait = Wait::begin(&mut self.runner.engine, start, now, work.assist().is_some());
         let seen = self.runner.now();
         Ok(Some(Pending { wait, alarm: None, turn_began: now, seen, attended: seen - now }))

@@ -131,37 +131,3 @@ impl Curve {
         })
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn uniform_from_100_to_200() -> Curve {
-        let mut curve = Curve::new(10.0);
-        curve.set([(100.0, 1.0), (200.0, 1e-9)].into_iter(), 10.0);
-        curve
-    }
-
-    #[test]
-    fn chances_are_conditioned_on_the_miss() {
-        let curve = uniform_from_100_to_200();
-        assert!((curve.when_ended(0.0, 0.5) - 150.0).abs() < 1e-3);
-        assert!((curve.when_ended(180.0, 0.5) - 190.0).abs() < 1e-3);
-        assert!((curve.overdue(150.0, 175.0) - 6.25).abs() < 1e-3);
-    }
-
-    #[test]
-    fn the_gap_for_a_given_lateness_is_that_of_the_inspection_problem() {
-        let curve = uniform_from_100_to_200();
-        // The hazard is 1/100 at the start, and 1/50 halfway.
-        assert!((curve.when_late_by(0.0, 2.0) - 120.0).abs() < 1e-3);
-        assert!((curve.when_late_by(150.0, 1.0) - 160.0).abs() < 1e-3);
-    }
-
-    #[test]
-    fn gaps_grow_in_the_tail() {
-        let curve = uniform_from_100_to_200();
-        let gap = |time| curve.when_late_by(time, 2.0) - time;
-        assert!(gap(1e3) > 50.0 && gap(1e5) > 5.0 * gap(1e3) && gap(1e7) > 5.0 * gap(1e5));
-    }
-}

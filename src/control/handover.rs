@@ -27,24 +27,19 @@ pub(crate) enum Verdict {
 }
 
 /// Decides how to go on after a miss.
-pub(crate) fn review(
-    schedule: Schedule<'_>,
-    blocks: &Blocks,
-    miss: f64,
-    may_set_alarm: bool,
-) -> Verdict {
-    let Schedule { curve, sleeps, terms, .. } = schedule;
+pub(crate) fn review(schedule: Schedule<'_>, miss: f64, may_set_alarm: bool) -> Verdict {
+    let Schedule { curve, sleeps, blocks, terms, .. } = schedule;
     // The driver wakes a thread too unevenly for a percentile, and polling at the target's pace is as cheap.
     if terms.target.is_some_and(|target| target.tail.is_some()) && !sleeps.is_coarse() {
         return Verdict::PollUntil(f64::INFINITY);
     }
-    let (gain, until) = furthest_ahead(schedule, blocks, miss);
+    let (gain, until) = furthest_ahead(schedule, miss);
     let end = curve.when_ended(miss, 0.5);
     let is_limited = end > schedule.levels.poll_by(miss, 0.0).min(miss + terms.longest(miss));
     // An alarm wakes the driver's thread even if it is not needed, which only a block can put a price on.
     if may_set_alarm && is_limited && blocks.is_known(end, sleeps.total) {
         let terms = &Terms { has_alarm: true, ..*terms };
-        let guarded = furthest_ahead(Schedule { terms, ..schedule }, blocks, miss);
+        let guarded = furthest_ahead(Schedule { terms, ..schedule }, miss);
         if guarded.0 - Blocks::cpu(blocks.usual(end, sleeps.total)) > gain {
             return Verdict::AlarmAndPollUntil(guarded.1);
         }
@@ -53,8 +48,8 @@ pub(crate) fn review(
 }
 
 /// The most that polling can gain over blocking at once, and until when it takes.
-fn furthest_ahead(schedule: Schedule<'_>, blocks: &Blocks, miss: f64) -> (f64, f64) {
-    let Schedule { curve, levels, sleeps, terms, .. } = schedule;
+fn furthest_ahead(schedule: Schedule<'_>, miss: f64) -> (f64, f64) {
+    let Schedule { curve, levels, sleeps, blocks, terms, .. } = schedule;
     let (nap, is_coarse) = (sleeps.cost(NAP, true), sleeps.is_coarse());
     let (mut gain, mut best, mut cold, mut block) = (0.0, (0.0, miss), 1.0, (usize::MAX, 0.0));
     curve.follow(miss, |Piece { from, length, ended, ending }| {

@@ -60,28 +60,3 @@ impl Levels {
         })
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_run_time_is_ever_passed_by_2_ms_however_many_there_were() {
-        let times =
-            Vec::from_iter((1..100).map(|index| f64::from(index * index * 37 % 1009) * 300.0));
-        let mut levels = Levels::default();
-        times.iter().for_each(|&time| levels.add(time, time));
-        for time in times {
-            assert!(
-                [0.0, 0.5, 0.999].iter().all(|part| levels.poll_by(part * time, 0.0) < time + 2e3)
-            );
-        }
-    }
-
-    #[test]
-    fn the_time_between_two_levels_is_free() {
-        let mut levels = Levels::default();
-        [200.0, 40e3].into_iter().for_each(|time| levels.add(time, time));
-        assert!(levels.poll_by(1e3, 0.0) > 40e3);
-    }
-}

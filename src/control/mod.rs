@@ -25,16 +25,31 @@ mod sizing;
 mod slack;
 mod sleeps;
 mod target;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use account::{Account, POLLED_INCOME, STAKE, WATCHED_INCOME};
-pub(crate) use blocks::Blocks;
 pub(crate) use forecast::{Forecast, Span};
 pub(crate) use handover::{Verdict, review};
 pub(crate) use levels::Levels;
 pub(crate) use load::{Load, NAP};
 pub(crate) use schedule::{Look, Move, Schedule, Terms};
 pub(crate) use slack::Slack;
-pub(crate) use sleeps::{MAX_SLOWDOWN, Sleeps, Slept};
+pub(crate) use sleeps::{MAX_SLOWDOWN, Slept};
 pub(crate) use target::{Price, Target};
+
+/// What has been learned about the machine, and is shared by all keys.
+pub(crate) struct Host {
+    pub sleeps: sleeps::Sleeps,
+    pub blocks: blocks::Blocks,
+    pub load: Load,
+}
+
+impl Host {
+    pub fn new(is_watched: bool) -> Self {
+        let (blocks, load) = Default::default();
+        Self { sleeps: sleeps::Sleeps::new(is_watched), blocks, load }
+    }
+}
+
+#[cfg(test)]
+#[path = "../../tests/unit/control/mod.rs"]
+mod tests;

@@ -9,6 +9,7 @@
 //!
 //! It is reached by long sleeps, by naps or by spinning, whichever the table of sleeps makes cheapest.
 
+use super::blocks::Blocks;
 use super::curve::Curve;
 use super::levels::Levels;
 use super::load::{Load, NAP};
@@ -128,6 +129,7 @@ pub(crate) struct Schedule<'a> {
     pub curve: &'a Curve,
     pub levels: &'a Levels,
     pub sleeps: &'a Sleeps,
+    pub blocks: &'a Blocks,
     pub load: Load,
     pub terms: &'a Terms,
 }

@@ -301,7 +301,7 @@ impl<'a, T> Set<'a, T> {
                 self.finished.push_back(Finished { owner, result: next.map(drop) });
             }
             // A sleep to the next tick is a chance to look at all, which then share the next.
-            if std::mem::take(&mut call.has_slept) && call.runner.engine.has_coarse_timer() {
+            if std::mem::take(&mut call.has_slept) && call.runner.engine.host.sleeps.is_coarse() {
                 queue.hurry(|other| other != index);
             }
         }

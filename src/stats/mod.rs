@@ -4,7 +4,9 @@ mod book;
 mod series;
 mod summary;
 mod tally;
+mod totals;
 
 pub(crate) use book::Book;
 pub use summary::{Distribution, Stats, Summary};
 pub(crate) use tally::{Activity, Measurement};
+pub use totals::Totals;

@@ -3,12 +3,10 @@
 //! The path from the work's end back to the caller is latency, so a finished wait is only noted here.
 //! It is learned from, and counted, during the next wait that has time to spare.
 
-use super::host::Host;
 use super::models::{KeyRef, Models};
 use super::outcome::Outcome;
-use super::totals::Totals;
-use crate::control::{Account, Blocks, Load, NAP, Price, Slack, Sleeps, Span, Target};
-use crate::stats::Book;
+use crate::control::{Account, Host, NAP, Price, Slack, Span, Target};
+use crate::stats::{Book, Totals};
 use crate::{Key, Stats};
 
 /// A wait that was given up is taken to be resumed if its key is waited for again within this many
@@ -31,11 +29,11 @@ pub(crate) struct Settings {
 }
 
 pub(crate) struct Engine {
-    pub(super) settings: Settings,
-    pub(super) host: Host,
-    pub(super) account: Account,
-    pub(super) price: Price,
-    pub(super) models: Models,
+    pub settings: Settings,
+    pub host: Host,
+    pub account: Account,
+    price: Price,
+    pub models: Models,
     book: Book,
     totals: Totals,
     last_run_time: f64,
@@ -47,17 +45,11 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(settings: Settings) -> Self {
-        let host = Host {
-            sleeps: Sleeps::new(settings.is_watched),
-            blocks: Blocks::default(),
-            load: Load::default(),
-        };
-        let price = Price::new(settings.is_watched);
         Self {
             settings,
-            host,
+            host: Host::new(settings.is_watched),
             account: Account::default(),
-            price,
+            price: Price::new(settings.is_watched),
             models: Models::default(),
             book: Book::new(settings.target),
             totals: Totals::default(),
@@ -65,11 +57,6 @@ impl Engine {
             present_until: None,
             unsettled: None,
         }
-    }
-
-    /// Notes the timer's tick, or zero for a fine timer.
-    pub fn report_tick(&mut self, tick: f64) {
-        self.host.sleeps.report_tick(tick);
     }
 
     /// What was learned stays, and so does the price while there is a target to move it.
@@ -82,12 +69,8 @@ impl Engine {
         }
     }
 
-    pub(super) fn price(&self) -> f64 {
+    pub fn price(&self) -> f64 {
         self.price.get(self.host.sleeps.crowding())
-    }
-
-    pub fn has_coarse_timer(&self) -> bool {
-        self.host.sleeps.is_coarse()
     }
 
     /// Notes that the caller is back, to mark a launch or to wait.
@@ -134,15 +117,15 @@ impl Engine {
         self.models.get(key).was_timed
     }
 
-    /// The slack that a key's work gives to whatever it is queued behind. New work is taken to be half
-    /// as long as the last.
+    /// The slack that a key's work gives to whatever it is queued behind. New work is taken to be a
+    /// quarter as long as the last.
     pub fn slack(&mut self, key: KeyRef) -> Slack {
         self.settle();
         self.models
             .sized(key)
             .forecast
             .slack()
-            .unwrap_or_else(|| Slack::of(&mut [self.last_run_time as f32 / 2.0]))
+            .unwrap_or_else(|| Slack::of(&mut [self.last_run_time as f32 / 4.0]))
     }
 
     /// When the work began: at its mark, or when the wait that this one takes up began, or now.
@@ -184,7 +167,7 @@ impl Engine {
     /// Notes a wait that failed or, with the time, one that can be taken up again.
     pub(super) fn abandoned(&mut self, outcome: &Outcome, given_up_at: Option<f64>) {
         self.book.add(outcome.key.id, outcome.activity, None);
-        self.totals.add(outcome, 0.0, 0.0);
+        self.totals.sleep_cpu += outcome.sleep_cpu;
         self.host.sleeps.pay(outcome.sleep_cpu + outcome.activity.awake);
         self.models.get(outcome.key).given_up = given_up_at.map(|at| (outcome.origin, at));
     }
@@ -235,14 +218,16 @@ impl Engine {
         self.settings
             .target
             .inspect(|&target| self.price.observe(target, wait.latency, wait.spread));
-        self.totals.add(&last, wait.latency, wait.latency_bound);
+        self.totals = self.totals.plus(last.totals(wait.latency, host));
         self.book.add(last.key.id, last.activity, Some(wait));
     }
 
     pub fn totals(&self) -> Totals {
-        self.unsettled
-            .as_ref()
-            .map_or(self.totals, |last| self.totals.with_unsettled(last, &self.host))
+        let rough = |last: &Outcome| {
+            let Span { miss, hit } = last.span(&self.host);
+            last.totals(last.hit - (miss + hit) / 2.0, &self.host)
+        };
+        self.totals.plus(self.unsettled.as_ref().map(rough).unwrap_or_default())
     }
 
     pub fn stats(&self) -> Stats {

@@ -1,12 +1,11 @@
 //! One wait in progress. Its methods take the clock's times, and it keeps times from its origin.
 
 use super::engine::Engine;
-use super::host::Host;
 use super::models::KeyRef;
 use super::outcome::Outcome;
 use crate::Error;
 use crate::control::{
-    Blocks, Look, Move, NAP, POLLED_INCOME, STAKE, Schedule, Slack, Slept, Terms, Verdict,
+    Host, Look, Move, NAP, POLLED_INCOME, STAKE, Schedule, Slack, Slept, Terms, Verdict,
     WATCHED_INCOME, review,
 };
 
@@ -117,6 +116,7 @@ impl Wait {
         };
         let is_first = forecast.waits() == 0 && account.share_spent() < 0.5;
         let least_gap = LEAST_WATCHED_GAP * if is_first { 10.0 } else { 1.0 };
+        let has_least_gap = settings.is_watched && settings.target.is_none();
         let terms = Terms {
             price,
             poll_price: price,
@@ -126,11 +126,7 @@ impl Wait {
             company,
             credit: (credit + host.blocks.least(miss), growth),
             max_latency: settings.max_latency,
-            least_gap: if settings.is_watched && settings.target.is_none() {
-                least_gap
-            } else {
-                0.0
-            },
+            least_gap: if has_least_gap { least_gap } else { 0.0 },
             first_wake: settings.sleep_fraction.map_or(usual_first_wake, |share| share * predicted),
             may_warm: settings.warm_up && is_assisted,
             ..Terms::default()
@@ -153,7 +149,7 @@ impl Wait {
             && !is_for_tail
             && account.share_spent() > 0.125
             && !host.blocks.is_measured(predicted);
-        wait.terms.stays_loaded = wait.schedule(engine).0.gains_by_staying_loaded(miss, predicted);
+        wait.terms.stays_loaded = wait.schedule(engine).gains_by_staying_loaded(miss, predicted);
         wait.plan(engine, false);
         if must_measure {
             wait.follow(Verdict::HandOver);
@@ -191,7 +187,7 @@ impl Wait {
             Way::Polling if now > self.look.time() || (turn.has_company && self.polls_early) => {
                 return Step::Poll;
             }
-            Way::Polling => self.schedule(engine).0.approach(&self.look, now),
+            Way::Polling => self.schedule(engine).approach(&self.look, now),
             Way::HandedOver if self.terms.has_alarm => {
                 let length = self.seen.miss + Terms::WITH_ALARM - now;
                 if length < 1.0 {
@@ -219,11 +215,8 @@ impl Wait {
                     self.look.aim - now > TIMED_GAP / if is_often_late { 3.0 } else { 1.0 };
                 if length < 1.0 {
                     // Any less could round to no sleep at all, in which a virtual clock stands still.
-                    return spin(if self.way == Way::Polling {
-                        self.look.time()
-                    } else {
-                        deadline
-                    });
+                    let is_polling = self.way == Way::Polling;
+                    return spin(if is_polling { self.look.time() } else { deadline });
                 } else if self.may_time && is_far && (length > NAP || self.terms.stays_loaded) {
                     return Step::StartTimer;
                 }
@@ -273,10 +266,8 @@ impl Wait {
         }
         if self.way == Way::Polling && self.seen.miss >= self.spin_until {
             let last_look = self.look.time();
-            self.plan(
-                engine,
-                self.look.is_far_from(self.seen.miss) && !engine.host.sleeps.is_coarse(),
-            );
+            let is_far = self.look.is_far_from(self.seen.miss);
+            self.plan(engine, is_far && !engine.host.sleeps.is_coarse());
             self.polls_early =
                 self.seen.miss - before > NAP && self.look.time() - last_look > 2.0 * NAP;
         }
@@ -288,10 +279,9 @@ impl Wait {
     }
 
     fn plan(&mut self, engine: &mut Engine, keeps_look: bool) {
-        let (miss, (schedule, blocks)) = (self.seen.miss, self.schedule(engine));
+        let (miss, schedule) = (self.seen.miss, self.schedule(engine));
         let look = if keeps_look { schedule.renew(self.look, miss) } else { schedule.look(miss) };
-        let verdict =
-            (miss >= self.review_at).then(|| review(schedule, blocks, miss, self.may_set_alarm));
+        let verdict = (miss >= self.review_at).then(|| review(schedule, miss, self.may_set_alarm));
         (self.look, self.seen.planned_hit) = (look, look.time());
         verdict.inspect(|&verdict| self.follow(verdict));
     }
@@ -304,11 +294,11 @@ impl Wait {
         };
     }
 
-    fn schedule<'a>(&'a self, engine: &'a mut Engine) -> (Schedule<'a>, &'a Blocks) {
+    fn schedule<'a>(&'a self, engine: &'a mut Engine) -> Schedule<'a> {
         let (model, Host { sleeps, blocks, load }) =
             (engine.models.sized(self.seen.key), &engine.host);
         let (curve, levels) = (model.forecast.curve(), &model.levels);
-        (Schedule { curve, levels, sleeps, load: *load, terms: &self.terms }, blocks)
+        Schedule { curve, levels, sleeps, blocks, load: *load, terms: &self.terms }
     }
 
     /// Notes `count` sleeps that took `asleep` together. The last ended `late`, or early if that is negative.

@@ -7,7 +7,7 @@ use crate::key::ById;
 const MAX_KEYS: usize = 16_384;
 
 #[derive(Default)]
-pub(super) struct Model {
+pub(crate) struct Model {
     id: u64,
     pub forecast: Forecast,
     pub levels: Levels,
@@ -28,7 +28,7 @@ pub(crate) struct KeyRef {
 }
 
 #[derive(Default)]
-pub(super) struct Models {
+pub(crate) struct Models {
     #[allow(clippy::vec_box, reason = "growing would copy megabytes in the middle of a wait")]
     models: Vec<Box<Model>>,
     places: ById<usize>,
@@ -75,22 +75,5 @@ impl Models {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Key;
-
-    #[test]
-    fn most_of_a_cycle_that_is_a_little_too_long_is_remembered() {
-        let (mut models, keys) = (Models::default(), MAX_KEYS as u64 * 21 / 20);
-        let mut round = || {
-            let is_known = |&key: &u64| {
-                let key = models.find(Key::from(key).id());
-                models.get(key).given_up.replace((0.0, 0.0)).is_some()
-            };
-            (0..keys).filter(is_known).count()
-        };
-        assert_eq!(round(), 0);
-        assert!(round() > MAX_KEYS * 3 / 4);
-        assert_eq!(models.models.len(), MAX_KEYS);
-    }
-}
+#[path = "../../tests/unit/models.rs"]
+mod tests;

@@ -1,9 +1,10 @@
 //! What a finished wait showed, and what can be concluded from that. Times count from its origin.
 
-use super::host::Host;
 use super::models::KeyRef;
-use crate::control::{Load, MAX_SLOWDOWN, NAP, POLLED_INCOME, Slack, Slept, Span, WATCHED_INCOME};
-use crate::stats::{Activity, Measurement};
+use crate::control::{
+    Host, Load, MAX_SLOWDOWN, NAP, POLLED_INCOME, Slack, Slept, Span, WATCHED_INCOME,
+};
+use crate::stats::{Activity, Measurement, Totals};
 
 /// The device's own time for the end is about this much earlier than a poll can first see it.
 const TIMER_LAG: f64 = 5.0;
@@ -132,6 +133,11 @@ impl Outcome {
     /// The most latency that it can have had, unless work behind it hid that.
     pub fn latency_bound(&self, host: &Host) -> f64 {
         self.returned - self.earliest_end(host) + self.most_cold()
+    }
+
+    pub fn totals(&self, latency: f64, host: &Host) -> Totals {
+        let latency_bound = self.latency_bound(host).max(latency);
+        Totals { latency, latency_bound, sleep_cpu: self.sleep_cpu }
     }
 
     /// What the statistics say of it, given the likely end.

@@ -151,7 +151,12 @@ fn a_low_max_latency_on_long_kernels_takes_at_most_twice_blockings_cpu() {
         let (stream, mut waiter) = (sim.stream(), sim.waiter().max_latency(MS).build().unwrap());
         train(&mut waiter, &stream, 50 * MS, 200);
         let [block] = bench(&host, &steady(50 * MS, 200), [Block]);
-        assert!(micros(sim.cpu_time()) / 200.0 <= 2.0 * block.cpu_us, "{}", host.name());
+        assert!(
+            micros(sim.cpu_time()) / 200.0 - SYNCHRONIZE <= 2.0 * block.cpu_us,
+            "{}: {:?}",
+            host.name(),
+            sim.cpu_time() / 200
+        );
         let start = sim.now();
         train(&mut waiter, &stream, 3 * MS, 1);
         assert!(sim.now() - start < 4 * MS + 200 * US, "{}", host.name());

@@ -1,10 +1,9 @@
 //! Waits in which the driver makes the looks: a miss goes in, and perhaps a sleep comes out.
 
-use super::engine::{Engine, Settings};
-use super::machine::{Start, Step, Turn, Wait};
-use super::totals::Totals;
 use crate::control::{NAP, STAKE, Slept, WATCHED_INCOME};
 use crate::history::Work;
+use crate::stats::Totals;
+use crate::wait::{Engine, Settings, Start, Step, Turn, Wait};
 
 /// A sleep to take before the next look. Times are microseconds.
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +35,7 @@ struct Watched {
 impl Watcher {
     pub(crate) fn new(settings: Settings, tick: f64) -> Self {
         let mut engine = Engine::new(Settings { is_watched: true, ..settings });
-        engine.report_tick(tick);
+        engine.host.sleeps.report_tick(tick);
         Self { engine, wait: None, told: Totals::default() }
     }
 

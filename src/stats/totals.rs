@@ -1,8 +1,5 @@
 //! Running sums over all of an engine's waits, which are cheap enough to read after each one.
 
-use super::host::Host;
-use super::outcome::Outcome;
-
 /// Times are microseconds. The last wait counts by a rough figure, which the next one corrects.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
@@ -15,12 +12,6 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub(super) fn add(&mut self, wait: &Outcome, latency: f64, bound: f64) {
-        self.sleep_cpu += wait.sleep_cpu;
-        self.latency += latency;
-        self.latency_bound += bound;
-    }
-
     /// The sums of both.
     pub fn plus(self, other: Self) -> Self {
         self.since(Self::default().since(other))
@@ -33,13 +24,5 @@ impl Totals {
             latency_bound: self.latency_bound - before.latency_bound,
             sleep_cpu: self.sleep_cpu - before.sleep_cpu,
         }
-    }
-
-    /// With a wait that has not been learned from yet.
-    pub(super) fn with_unsettled(mut self, wait: &Outcome, host: &Host) -> Self {
-        let span = wait.span(host);
-        let end = (span.miss + span.hit) / 2.0;
-        self.add(wait, wait.hit - end, wait.latency_bound(host));
-        self
     }
 }
