@@ -38,7 +38,10 @@ class Work(ctypes.Structure):
 FUNCTIONS = {
     "connect": (None, [c_void_p]),
     "text": (c_char_p, []),
-    "enable": (c_int, [c_double, c_double, POINTER(c_double), c_char_p, c_char_p, c_bool]),
+    "enable": (
+        c_int,
+        [c_double, c_double, POINTER(c_double), c_char_p, c_char_p, c_bool],
+    ),
     "report": (c_int, []),
     "pause": (None, [c_bool]),
     "new": (c_int, [POINTER(c_void_p)]),

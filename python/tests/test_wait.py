@@ -90,7 +90,9 @@ class Wait(unittest.TestCase):
         driver, reserved = Driver(), c_uint64()
         stream = driver.stream()
         handle = c_void_p(stream.handle)
-        driver.cuMemFreeAsync(driver.make("cuMemAllocAsync", c_uint64(64), handle), handle)
+        driver.cuMemFreeAsync(
+            driver.make("cuMemAllocAsync", c_uint64(64), handle), handle
+        )
         gpunap.wait(stream)
         driver.cuMemPoolGetAttribute(None, 5, byref(reserved))
         self.assertEqual(reserved.value, 0)

@@ -314,8 +314,8 @@ impl Schedule<'_> {
         }
     }
 
-    /// What it costs that a sleep leaves the core cold. Our own code loses about what a launch does. Then there is the
-    /// warm-up, if there is one, and the caller's slowness, which is both CPU and latency.
+    /// What it costs that a sleep leaves the core cold. Our own code and the scatter of the arrival each lose about what
+    /// a launch does. Then there is any warm-up, and the caller's slowness, which is both CPU and latency.
     fn cost_of_cold(&self, sleep: SleepCost) -> f64 {
         let (lead, price) = (self.lead(sleep), self.terms.price);
         let (launch, price) = (
@@ -324,7 +324,7 @@ impl Schedule<'_> {
         );
         let caller =
             if self.terms.uses_slack { launch } else { (1.0 + price) * sleep.slowdown.max(launch) };
-        sleep.cold_launch(false) + lead + caller
+        2.0 * sleep.cold_launch(false) + lead + caller
     }
 
     /// A stride, cut so that the first sleep keeps to `sleep_fraction`. That is waived where the part on either side

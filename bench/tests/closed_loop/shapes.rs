@@ -124,7 +124,7 @@ fn max_latency_bounds_the_one_late_wait() {
                 against_spinning(&work, way, Caller { max_latency, ..Caller::default() }, seed);
             waits.iter().map(|wait| wait.0).fold(0.0, f64::max)
         };
-        assert!(worst(None) > 30e3 && worst(Some(4 * MS)) <= 4e3);
+        assert!(worst(None) > 8e3 && worst(Some(4 * MS)) <= 4e3);
     });
 }
 

@@ -26,12 +26,9 @@ unsafe extern "C" fn read_clock(id: libc::clockid_t, time: *mut libc::timespec) 
     // SAFETY: this is the function that the driver meant to call, with its own arguments.
     let read = || unsafe { transmute::<usize, ReadClock>(REAL_CLOCK.load(Acquire))(id, time) };
     let status = read();
+    let is_ours = (status, id) == (0, clock::CLOCK);
     // SAFETY: a call that has succeeded has written the time.
-    let at = if (status, id) == (0, clock::CLOCK) {
-        clock::micros(unsafe { &*time })
-    } else {
-        clock::now()
-    };
+    let at = if is_ours { clock::micros(unsafe { &*time }) } else { clock::now() };
     if current::look(Look::Clock(time as usize), at) { read() } else { status }
 }
 

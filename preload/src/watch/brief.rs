@@ -1,13 +1,13 @@
 //! Waits that are too brief for a sleep to pay, and are kept from the engine.
 //!
 //! Planning takes a few microseconds, in which such a wait may end. And even a nap slows the program's own code after
-//! it: Python loops lost up to twice the nap's CPU.
+//! it: Python loops lost up to three times the nap's CPU.
 
 /// A nap within this long saves next to no CPU, and blocking takes about as much.
 const ALWAYS_BRIEF: f64 = 50.0;
 
 /// The slowing of the program's code, in naps' CPU.
-const SLOWING: f64 = 2.0;
+const SLOWING: f64 = 3.0;
 
 pub struct Brief {
     /// Whether the last wait was brief, for each of 64 classes of keys.

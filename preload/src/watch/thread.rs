@@ -258,7 +258,9 @@ impl Thread {
                 return Some(sleep);
             }
         }
-        self.brief.nap_as_latency = watcher.nap_as_latency();
+        // An event usually has more work behind it, which hides the slowing.
+        let is_event = self.call.as_ref().is_some_and(|it| it.call.kind == Kind::Event);
+        self.brief.nap_as_latency = if is_event { 0.0 } else { watcher.nap_as_latency() };
         watcher.begin(work, origin, self.returned.unwrap_or(self.run.began), now);
         None
     }
