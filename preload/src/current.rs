@@ -10,6 +10,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use gpunap::internals::{Sleep, sleep, thread_cpu};
+use gpunap_report::Kind;
 
 use crate::calls::Call;
 use crate::process::{self, Process, clock};
@@ -91,19 +92,20 @@ pub fn query<T: Copy>(real: impl FnOnce() -> T, is_running: impl FnOnce(T) -> bo
     let result = real();
     step_aside(was_aside);
     if is_running(result) {
-        look(Look::Query, entered);
+        look(Look::Query, Kind::Query, entered);
     } else {
         stop_looking();
     }
     result
 }
 
-/// Notes what may be a miss, and sleeps if that is called for. Returns whether it did.
+/// Notes what may be a miss, and sleeps if that is called for. Returns whether it did. Outside a hook, a wait
+/// is of this kind.
 #[inline]
-pub fn look(look: Look, at: f64) -> bool {
+pub fn look(look: Look, kind: Kind, at: f64) -> bool {
     let act = |thread: &mut Thread, process: &Process| {
         let was_planning = thread.has_engine();
-        let planned = thread.look(process, look, at);
+        let planned = thread.look(process, look, kind, at);
         if let Some(planned) = planned {
             take(thread, planned);
         }

@@ -76,6 +76,33 @@ class Enable(unittest.TestCase):
         self.assertGreater(driver.spins_in_steps(), 0)
 
     @own_process()
+    def test_opencl_is_covered(self):
+        source = os.path.join(
+            os.path.dirname(__file__), "../../standin/opencl/vendor.c"
+        )
+        name = "libnvidia-opencl.so.1"
+        with tempfile.TemporaryDirectory() as folder:
+            build = ["cc", "-shared", "-fPIC", "-pthread", "-o", f"{folder}/{name}"]
+            subprocess.run([*build, source], check=True)
+            vendor = ctypes.CDLL(f"{folder}/{name}")
+        gpunap.enable()
+        word = ctypes.c_size_t
+        vendor.clGetExtensionFunctionAddress.restype = word
+
+        def call(address, *words):
+            return ctypes.CFUNCTYPE(ctypes.c_int, *[word] * len(words))(address)(*words)
+
+        platform, micros = word(), word(50_000)
+        listing = vendor.clGetExtensionFunctionAddress(b"clIcdGetPlatformIDsKHR")
+        call(listing, 1, ctypes.addressof(platform), 0)
+        table = (word * 60).from_address(word.from_address(platform.value).value)
+        call(table[59], 1, 1, 1, 0, ctypes.addressof(micros), 0, 0, 0, 0)
+        call(table[47], 1)
+        stats = gpunap.stats()
+        self.assertEqual(stats.calls[0]["kind"], "opencl")
+        self.assertGreater(stats.cpu_saved_s, 0)
+
+    @own_process()
     def test_a_second_call_keeps_the_first_settings(self):
         gpunap.enable(mode="spin")
         driver = Driver()

@@ -16,14 +16,16 @@ pub enum Kind {
     Free,
     /// A launch on a full queue.
     Launch,
-    /// A query in the program's own loop.
+    /// The program's own loop of queries or yields.
     Query,
     /// A call that no hook saw.
     Other,
+    /// Any wait in NVIDIA's OpenCL.
+    OpenCl,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 9] = [
         Self::Stream,
         Self::Event,
         Self::Context,
@@ -32,11 +34,13 @@ impl Kind {
         Self::Launch,
         Self::Query,
         Self::Other,
+        Self::OpenCl,
     ];
 
     /// Its name in reports and traces.
     pub fn name(self) -> &'static str {
-        ["stream", "event", "context", "copy", "free", "launch", "query", "other"][self as usize]
+        ["stream", "event", "context", "copy", "free", "launch", "query", "other", "opencl"]
+            [self as usize]
     }
 }
 
@@ -58,7 +62,7 @@ pub enum Way {
     NotCovered,
     /// A launch met a queue that was full of work too short to sleep through.
     FullQueue,
-    /// The program queried in a tight loop.
+    /// The program queried or yielded in a tight loop.
     OwnLoop,
 }
 

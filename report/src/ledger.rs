@@ -56,6 +56,15 @@ pub struct Process {
     pub(crate) entries: Vec<Entry>,
 }
 
+impl Process {
+    /// Whether it has waited in CUDA's driver, and in OpenCL's.
+    pub fn has_waited(&self) -> [bool; 2] {
+        let kinds =
+            || self.entries.iter().map(|entry| entry.kind).filter(|&kind| kind != Kind::Query);
+        [false, true].map(|is_opencl| kinds().any(|kind| (kind == Kind::OpenCl) == is_opencl))
+    }
+}
+
 /// The calls of one kind that waited in one way.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {

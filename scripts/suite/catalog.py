@@ -19,6 +19,8 @@ class Program:
     """A shorter turn would be mostly its start and its end."""
     own_context: bool = False
     """It makes its own context, which the primary context's flag does not reach."""
+    can_block: bool = True
+    """It has a way to wait without spinning. OpenCL itself has none."""
 
     def missing(self) -> list[str]:
         return [name for name in self.packages if not find_spec(name)] + [
@@ -42,6 +44,19 @@ PROGRAMS = {
     "openmm": Program("water.start", "steps", ("openmm",), own_context=True),
     "hashcat": Program(
         "hashcat.start",
+        "searches",
+        commands=("hashcat",),
+        first_steps=0,
+        own_context=True,
+    ),
+    "openmm-opencl": Program(
+        "water.on_opencl", "steps", ("openmm",), own_context=True, can_block=False
+    ),
+    "pyopencl": Program(
+        "bodies.start", "steps", ("pyopencl",), own_context=True, can_block=False
+    ),
+    "hashcat-opencl": Program(
+        "hashcat.on_opencl",
         "searches",
         commands=("hashcat",),
         first_steps=0,

@@ -31,7 +31,7 @@ def progress(record: Record) -> str:
 
 
 def ways(record: Record) -> list[str]:
-    return [way for way in WAYS if way in record.runs[0]]
+    return [way for way in WAYS if way == "blocking" or way in record.runs[0]]
 
 
 def figures(record: Record) -> list[str]:
@@ -40,7 +40,7 @@ def figures(record: Record) -> list[str]:
     cells = [record.name, f"{rate:.4g} {PROGRAMS[record.name].unit}/s"]
     cells.append(str(cpu(runs, "plain")))
     for way in ways(record):
-        cells += [str(speed(runs, way)), str(cpu(runs, way))]
+        cells += [str(of(runs, way)) if way in runs[0] else "" for of in (speed, cpu)]
     return cells
 
 

@@ -47,7 +47,8 @@ def start(record: Record, launch: Launch, stack: ExitStack) -> Contenders:
         record.skipped = f"needs {' and '.join(missing)}"
         return {}
     ways = ["plain", "gpunap"]
-    ways += ["blocking"] * program.own_context + ["other"] * bool(launch.other)
+    ways += ["blocking"] * (program.own_context and program.can_block)
+    ways += ["other"] * bool(launch.other)
     folder = Path(stack.enter_context(TemporaryDirectory()))
     contenders: Contenders = {}
     for way in ways:
@@ -58,9 +59,11 @@ def start(record: Record, launch: Launch, stack: ExitStack) -> Contenders:
 
 def play(contenders: Contenders, seconds: float, turn: float, record: Record) -> None:
     rate = warm_up(contenders, record)
-    steps = max(PROGRAMS[record.name].least_steps, round(rate * turn))
+    program = PROGRAMS[record.name]
+    ways = list({*["blocking"] * program.can_block, *contenders})
+    steps = max(program.least_steps, round(rate * turn))
     for _ in range(max(LEAST_ROUNDS, round(seconds * rate / steps))):
-        record.runs.append(paired_round(contenders, steps))
+        record.runs.append(paired_round(contenders, ways, steps))
     for contender in contenders.values():
         contender.dismiss()
     for contender in contenders.values():
@@ -68,8 +71,7 @@ def play(contenders: Contenders, seconds: float, turn: float, record: Record) ->
     record.report = contenders["gpunap"].report()
 
 
-def paired_round(contenders: Contenders, steps: int) -> Round:
-    ways = list({"blocking", *contenders})
+def paired_round(contenders: Contenders, ways: list[str], steps: int) -> Round:
     turns: Round = {}
     for way in random.sample(ways, len(ways)):
         if way in contenders and way not in ("plain", "gpunap"):

@@ -12,6 +12,8 @@ from record import Record, Round
 LEAST_SPEED = 0.985
 LEAST_MEAN_SPEED = 0.993
 CPU_MARGIN = 0.03
+# Of plain's CPU, for a program that cannot block.
+CPU_SHARE = 0.2
 # The report may be off by the larger of a share of the saving and a share of one core.
 SAVED_SHARE = 0.10
 SAVED_MARGIN = 0.03
@@ -105,7 +107,10 @@ def judge(record: Record) -> list[Target]:
     if not is_measured(record):
         return []
     own_speed, own_cpu = speed(record.runs, "gpunap"), cpu(record.runs, "gpunap")
-    limit = cpu(record.runs, "blocking").mean + CPU_MARGIN
+    if "blocking" in record.runs[0]:
+        limit = cpu(record.runs, "blocking").mean + CPU_MARGIN
+    else:
+        limit = cpu(record.runs, "plain").mean * CPU_SHARE
     return [
         same_results(record.warm_up),
         Target("speed", own_speed.mean >= LEAST_SPEED, f"{own_speed}%"),

@@ -194,6 +194,6 @@ const _: fn(&CudaStream, std::sync::Arc<CudaStream>, CudaEvent) = |borrowed, sha
     let _ = [shareable::<Canceller>, shareable::<Stats>, shareable::<Summary>, shareable::<Sim>];
     let _ =
         [copyable::<Key<'_>>, copyable::<Mark>, copyable::<WaitOptions<'_>>, copyable::<RawHandle>];
-    let _ = [printable::<Stats>, printable::<Key<'_>>, error::<Error>, error::<TraceError>];
+    let _ = [printable::<Stats>, printable::<Key<'_>>, error::<Error>];
     let _ = [clock::<SystemClock>, clock::<ManualClock>];
 };

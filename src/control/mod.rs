@@ -44,9 +44,10 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn new(is_watched: bool) -> Self {
+    #[inline(never)]
+    pub fn new(is_watched: bool) -> Box<Self> {
         let (blocks, load) = Default::default();
-        Self { sleeps: sleeps::Sleeps::new(is_watched), blocks, load }
+        Box::new(Self { sleeps: sleeps::Sleeps::new(is_watched), blocks, load })
     }
 }
 

@@ -81,7 +81,8 @@ struct Measured {
 #[derive(Default)]
 pub(crate) struct Sleeps {
     costs: [[SleepCost; ROWS]; 2],
-    measured: Box<[[Measured; ROWS]; 2]>,
+    /// For an idle core and a loaded one. They are too large to be built on a small stack.
+    measured: [Vec<Measured>; 2],
     /// The cost of all waits so far, by which estimates expire.
     pub total: f64,
     refresh_at: f64,
@@ -100,7 +101,8 @@ pub(crate) struct Sleeps {
 
 impl Sleeps {
     pub fn new(is_watched: bool) -> Self {
-        let mut sleeps = Self { is_watched, ..Self::default() };
+        let measured = [(); 2].map(|()| vec![Measured::default(); ROWS]);
+        let mut sleeps = Self { is_watched, measured, ..Self::default() };
         sleeps.refresh();
         sleeps
     }

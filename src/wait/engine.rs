@@ -30,7 +30,7 @@ pub(crate) struct Settings {
 
 pub(crate) struct Engine {
     pub settings: Settings,
-    pub host: Host,
+    pub host: Box<Host>,
     pub account: Account,
     price: Price,
     pub models: Models,

@@ -296,7 +296,7 @@ impl Wait {
 
     fn schedule<'a>(&'a self, engine: &'a mut Engine) -> Schedule<'a> {
         let (model, Host { sleeps, blocks, load }) =
-            (engine.models.sized(self.seen.key), &engine.host);
+            (engine.models.sized(self.seen.key), &*engine.host);
         let (curve, levels) = (model.forecast.curve(), &model.levels);
         Schedule { curve, levels, sleeps, blocks, load: *load, terms: &self.terms }
     }

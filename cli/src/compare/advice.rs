@@ -41,7 +41,8 @@ impl Row {
 }
 
 /// The mode to use, if the runs can tell, and a sentence.
-pub fn recommend([spin, block, nap]: &[Row; 3], used_cuda: bool) -> (Option<Mode>, String) {
+pub fn recommend(rows: &[Row], used_cuda: bool) -> (Option<Mode>, String) {
+    let [spin, between @ .., nap] = rows else { return (None, String::new()) };
     if !used_cuda {
         return (
             None,
@@ -53,6 +54,15 @@ pub fn recommend([spin, block, nap]: &[Row; 3], used_cuda: bool) -> (Option<Mode
             "One run cannot tell a difference from the noise: use --runs 3 or more.".into(),
         );
     }
+    let Some(block) = between.first() else {
+        let mode = if nap.saves_cpu_over(spin) { Mode::Nap } else { Mode::Spin };
+        let text = format!(
+            "Use --mode {}. The mode block does not apply to OpenCL, and nap has, {}.",
+            mode.name(),
+            nap.against(spin)
+        );
+        return (Some(mode), text);
+    };
     // Speed comes first, and then CPU.
     let is_block_better =
         nap.is_slower_than(block) || (!block.is_slower_than(nap) && block.saves_cpu_over(nap));

@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use gpunap_protocol::{Mode, variable};
-use gpunap_report::{SharedLedger, children_cpu};
+use gpunap_report::{Process, SharedLedger, children_cpu};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use self::advice::{Row, recommend};
@@ -57,6 +57,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut rows = MODES.map(|mode| Row { mode, wall: Sample::default(), cpu: Sample::default() });
     for turn in turns {
         let mode = MODES[turn.unwrap_or(0)];
+        if mode == Mode::Block && is_only_opencl(&ledger) {
+            bar.inc(1);
+            continue;
+        }
         bar.set_message(turn.map_or("warm-up", |_| mode.name()));
         let outputs = [tempfile::tempfile()?, tempfile::tempfile()?];
         command
@@ -77,6 +81,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     bar.finish_and_clear();
 
+    let rows =
+        Vec::from_iter(rows.into_iter().filter(|row| row.wall.0.len() == args.runs as usize));
     let (mode, advice) = recommend(&rows, !ledger.read().is_empty());
     let text = if args.json {
         format!("{:#}", output::json(&rows, mode, &advice))
@@ -85,6 +91,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     writeln!(io::stdout(), "{text}")?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Whether the runs so far have waited in OpenCL alone, to which the mode `block` does not apply.
+fn is_only_opencl(ledger: &SharedLedger) -> bool {
+    let waits = Vec::from_iter(ledger.read().iter().map(Process::has_waited));
+    waits.iter().any(|&[_, opencl]| opencl) && !waits.iter().any(|&[cuda, _]| cuda)
 }
 
 /// Shows what the command wrote, and gives a shell's status for its end.

@@ -10,6 +10,7 @@ mod launching;
 mod linking;
 mod lives;
 mod neighbours;
+mod opencl;
 mod output;
 mod recording;
 mod report;

@@ -96,3 +96,19 @@ fn waits_that_block_already_or_are_only_measured_count_as_no_saving() {
         assert_eq!([TAKEN, SAVED].map(|column| outcome.total(column)), ["0", "0s"], "{shape}");
     }
 }
+
+/// Under emulation, even an empty turn of the loop takes as long as real work does.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_loop_of_yields_is_reported_and_sleeps_on_request_unless_it_does_real_work() {
+    let folder = Folder::new();
+    let program = folder.build("yields", "");
+    let sleeps = |words: &str, work: &str| {
+        let (out, report) =
+            succeeds(folder.gpunap(&format!("run --report {words}")).args([&*program, work]));
+        (out.trim() != "0", report.contains("Use --damp-polling"))
+    };
+    assert_eq!(sleeps("", "0"), (false, true));
+    assert!(sleeps("--damp-polling", "0").0);
+    assert_eq!(sleeps("--damp-polling", "5"), (false, false));
+}

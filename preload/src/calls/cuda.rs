@@ -4,8 +4,7 @@ use std::ffi::CStr;
 
 /// Whether the library at this path is one that spins. Under WSL 2, two have such a name.
 pub fn is_driver(path: &CStr) -> bool {
-    let mut parts = path.to_bytes().rsplit(|&byte| byte == b'/');
-    parts.next().is_some_and(|name| name.starts_with(b"libcuda.so"))
+    super::is_named(path, b"libcuda.so")
 }
 
 /// The start of a `CUlaunchConfig`.

@@ -1,9 +1,16 @@
 //! What a call of the program's means for its waits. Each API has one table.
 
 pub mod cuda;
+pub mod opencl;
+
+use std::ffi::CStr;
 
 use gpunap::internals::blocks_of_copy;
 use gpunap_report::Kind;
+
+fn is_named(path: &CStr, start: &[u8]) -> bool {
+    path.to_bytes().rsplit(|&byte| byte == b'/').next().is_some_and(|name| name.starts_with(start))
+}
 
 /// A call that may wait, submit work, or both.
 #[derive(Clone, Copy)]
@@ -40,6 +47,6 @@ impl Call {
 
     /// Whether it is a wait even if the work is done already.
     pub fn is_synchronize(self) -> bool {
-        matches!(self.kind, Kind::Stream | Kind::Event | Kind::Context)
+        self.submission.is_none() && self.kind != Kind::Free
     }
 }

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use super::hooks::{HOOKS, Hook};
+use super::icd;
 use super::setup::start;
 use super::symbol::{self, Dlsym, gpunap_find_next, in_same_library, next_dlsym};
 use crate::process;
@@ -66,7 +67,13 @@ unsafe extern "C" fn route(
     caller: *const c_void,
 ) -> Dlsym {
     // SAFETY: `dlsym` takes a terminated name.
-    let Some(hook) = (unsafe { hook_named(name) }) else { return next_dlsym() };
+    let (hook, opencl) = unsafe { (hook_named(name), beginning_with(b"cl", name)) };
+    if opencl.is_some_and(icd::is_entry)
+        && ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&library)
+    {
+        return find_in_vendor;
+    }
+    let Some(hook) = hook else { return next_dlsym() };
     // A library that our hooks call must not be sent back to them.
     let is_caller = |address| in_same_library(caller, address);
     if !symbol::is_first_copy() || is_caller(next_dlsym() as _) {
@@ -80,14 +87,27 @@ unsafe extern "C" fn route(
 
 /// # Safety
 /// The name must be null or terminated.
-unsafe fn hook_named(name: *const c_char) -> Option<&'static Hook> {
+unsafe fn beginning_with<'a>(start: &[u8; 2], name: *const c_char) -> Option<&'a CStr> {
     // SAFETY: as required of the caller. A byte is read only after one that is not the last.
-    let name = unsafe {
+    unsafe {
         // Not even `strlen` works while a sanitizer is looking up the real one.
-        let is_cuda = !name.is_null() && *name as u8 == b'c' && *name.add(1) as u8 == b'u';
-        is_cuda.then(|| CStr::from_ptr(name))?
-    };
+        let does = !name.is_null() && *name as u8 == start[0] && *name.add(1) as u8 == start[1];
+        does.then(|| CStr::from_ptr(name))
+    }
+}
+
+/// # Safety
+/// As above.
+unsafe fn hook_named(name: *const c_char) -> Option<&'static Hook> {
+    // SAFETY: as required of the caller.
+    let name = unsafe { beginning_with(b"cu", name) }?;
     HOOKS.iter().copied().find(|hook| hook.symbol.name == name)
+}
+
+/// `dlsym`, for an entry to an OpenCL driver.
+unsafe extern "C" fn find_in_vendor(library: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: the arguments are those of a call of `dlsym`, whose result for a handle does not depend on its caller.
+    unsafe { icd::substitute(CStr::from_ptr(name), next_dlsym()(library, name)) }
 }
 
 /// `dlsym`, for the name of a hook. The search on the program's behalf comes last, so that `dlerror`

@@ -8,9 +8,11 @@ use std::mem::transmute;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use gpunap_report::Kind;
+
 use super::elf::{Library, find_library};
 use super::symbol;
-use crate::calls::cuda::is_driver;
+use crate::calls::{cuda, opencl};
 use crate::current;
 use crate::process::clock;
 use crate::watch::Look;
@@ -22,33 +24,69 @@ type Yield = unsafe extern "C" fn() -> c_int;
 static REAL_CLOCK: AtomicUsize = AtomicUsize::new(0);
 static REAL_YIELD: AtomicUsize = AtomicUsize::new(0);
 
-unsafe extern "C" fn read_clock(id: libc::clockid_t, time: *mut libc::timespec) -> c_int {
+/// The yield that the program would call without us.
+static NEXT_YIELD: AtomicUsize = AtomicUsize::new(0);
+
+const fn kind(is_opencl: bool) -> Kind {
+    if is_opencl { Kind::OpenCl } else { Kind::Other }
+}
+
+unsafe extern "C" fn read_clock<const IS_OPENCL: bool>(
+    id: libc::clockid_t,
+    time: *mut libc::timespec,
+) -> c_int {
     // SAFETY: this is the function that the driver meant to call, with its own arguments.
     let read = || unsafe { transmute::<usize, ReadClock>(REAL_CLOCK.load(Acquire))(id, time) };
     let status = read();
     let is_ours = (status, id) == (0, clock::CLOCK);
     // SAFETY: a call that has succeeded has written the time.
     let at = if is_ours { clock::micros(unsafe { &*time }) } else { clock::now() };
-    if current::look(Look::Clock(time as usize), at) { read() } else { status }
+    if current::look(Look::Clock(time as usize), kind(IS_OPENCL), at) { read() } else { status }
 }
 
-unsafe extern "C" fn give_way() -> c_int {
+unsafe extern "C" fn give_way<const IS_OPENCL: bool>() -> c_int {
     let missed = clock::now();
     // SAFETY: this is the function that the driver meant to call.
     let result = unsafe { transmute::<usize, Yield>(REAL_YIELD.load(Acquire))() };
-    current::look(Look::Yield, missed);
+    current::look(Look::Yield, kind(IS_OPENCL), missed);
     result
 }
 
-/// Redirects both in each of the driver's libraries that is loaded.
+/// The program's own yields. An allocator may call this, so by default nothing here allocates.
+#[unsafe(no_mangle)]
+extern "C" fn sched_yield() -> c_int {
+    let missed = clock::now();
+    // SAFETY: this is the function that the program meant to call or, before that is known, what that does.
+    let result = unsafe {
+        match NEXT_YIELD.load(Acquire) {
+            0 => libc::syscall(libc::SYS_sched_yield) as c_int,
+            next => transmute::<usize, Yield>(next)(),
+        }
+    };
+    current::look(Look::OwnYield, Kind::Query, missed);
+    result
+}
+
+pub fn find_next_yield() {
+    // SAFETY: the name is terminated.
+    NEXT_YIELD
+        .store(unsafe { symbol::gpunap_find_next(c"sched_yield".as_ptr()) } as usize, Release);
+}
+
+/// Redirects both in each of the drivers' libraries that is loaded.
 pub fn redirect() {
+    redirect_in::<false>(cuda::is_driver);
+    redirect_in::<true>(opencl::is_driver);
+}
+
+fn redirect_in<const IS_OPENCL: bool>(is_driver: fn(&CStr) -> bool) {
     if find_library(|library| is_driver(library.path).then_some(())).is_none() {
         return;
     }
     // The search takes a lock of the loader's that must come before that of the visit.
     let imports = [
-        (c"clock_gettime", &REAL_CLOCK, read_clock as ReadClock as usize),
-        (c"sched_yield", &REAL_YIELD, give_way as Yield as usize),
+        (c"clock_gettime", &REAL_CLOCK, read_clock::<IS_OPENCL> as ReadClock as usize),
+        (c"sched_yield", &REAL_YIELD, give_way::<IS_OPENCL> as Yield as usize),
     ]
     .map(|(name, real, ours)| Import { name, real, ours, unbound: symbol::in_program(name) });
     find_library(|library| {
@@ -74,12 +112,15 @@ impl Import {
             // Until the first call, a slot leads back into its own library.
             let bound = Some(slot.load(Acquire)).filter(|&to| !library.holds(to)).or(self.unbound);
             let Some(real) = bound.filter(|&to| to != self.ours && to != 0) else { continue };
+            let is_our_export = real == sched_yield as Yield as usize;
+            let real = if is_our_export { NEXT_YIELD.load(Acquire) } else { real };
             // A slot that leads elsewhere than the first did is another tool's, which may be calling ours.
-            if self
-                .real
-                .compare_exchange(0, real, Release, Acquire)
-                .err()
-                .is_none_or(|it| it == real)
+            if real != 0
+                && self
+                    .real
+                    .compare_exchange(0, real, Release, Acquire)
+                    .err()
+                    .is_none_or(|it| it == real)
             {
                 library.replace(slot, self.ours);
             }

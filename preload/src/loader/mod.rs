@@ -2,6 +2,7 @@
 //!
 //! - `imports` takes over the driver's own calls of `clock_gettime` and `sched_yield`, which are its looks.
 //! - `hooks` stand between the program and the driver, and `dlsym` hands them out to a program that is not linked to it.
+//! - `icd` puts hooks into the dispatch table of NVIDIA's OpenCL.
 //! - `blocking` is what hooks change in the mode `block`.
 //! - `symbol` and `elf` find things, and `glibc` lets the library load beside any C library.
 
@@ -10,6 +11,7 @@ mod dlsym;
 mod elf;
 mod glibc;
 mod hooks;
+mod icd;
 mod imports;
 mod setup;
 mod symbol;
@@ -18,6 +20,7 @@ use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use self::setup::start;
+use crate::calls::opencl;
 use crate::{current, process};
 
 /// Whether to look out for the driver. A library that Python has loaded waits to be told.
@@ -28,6 +31,7 @@ static IS_LOOKING_OUT: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static AT_START: extern "C" fn() = {
     extern "C" fn begin() {
+        imports::find_next_yield();
         start();
         IS_LOOKING_OUT.store(process::running().is_some() && symbol::is_preloaded(), Relaxed);
         __gmon_start__();
@@ -57,6 +61,8 @@ extern "C" fn __gmon_start__() {
 /// For a process that was started without this library.
 pub fn enter_loaded_driver() {
     symbol::keep_driver();
+    // Such a process gives no sign when it loads a library.
+    symbol::load(opencl::LIBRARY);
     imports::redirect();
 }
 

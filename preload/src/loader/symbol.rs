@@ -161,6 +161,12 @@ pub fn keep_driver() {
     driver(IF_LOADED);
 }
 
+/// Loads a driver's library for good, if there is one.
+pub fn load(name: &CStr) {
+    // SAFETY: the name is terminated, and loading runs only the driver's own initialisers.
+    quietly(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY) });
+}
+
 /// One of the driver's exported functions.
 pub struct Symbol {
     pub name: &'static CStr,

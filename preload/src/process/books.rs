@@ -57,6 +57,10 @@ impl Books {
         opened_page().or_else(|| self.open_page())
     }
 
+    pub fn is_open(&self) -> bool {
+        opened_page().is_some()
+    }
+
     #[cold]
     fn open_page(&self) -> Option<&Page> {
         static OPENING: Locked<()> = Locked::new(());

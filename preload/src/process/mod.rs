@@ -34,6 +34,9 @@ pub struct Process {
     books: Books,
     recording: Option<Recording>,
     next_cpu_note: AtomicU64,
+    waits_ended: AtomicU64,
+    /// The microseconds of its own loops, from before it had a page to count them on.
+    early_loops: AtomicU64,
     /// Whether the program itself has asked for a blocking context, and for a blocking event.
     blocks_itself: [AtomicBool; 2],
 }
@@ -61,6 +64,8 @@ pub fn start(prepare: impl FnOnce() -> bool) -> &'static Process {
             started: Instant::now(),
             tick: SystemClock::new().tick(),
             next_cpu_note: AtomicU64::new(0),
+            waits_ended: AtomicU64::new(0),
+            early_loops: AtomicU64::new(0),
             blocks_itself: Default::default(),
         }
     })
@@ -97,6 +102,7 @@ pub fn guarded<T>(code: impl FnOnce() -> T) -> Option<T> {
 pub extern "C" fn forked() {
     books::forget_page();
     recording::forget_ids();
+    PROCESS.get().inspect(|process| process.early_loops.store(0, Relaxed));
 }
 
 impl Process {
@@ -133,6 +139,10 @@ impl Process {
     pub fn finish(&self) {
         let _uncancellable = Uncancellable::new();
         self.recording.as_ref().inspect(|recording| recording.finish());
+        let looped = self.early_loops.swap(0, Relaxed) as f64;
+        if looped > CPU_PERIOD {
+            self.add(Kind::Query, Way::OwnLoop, 0, Cost::spinning(looped * 1e-6));
+        }
         self.books.close(&self.settings, self.started);
     }
 }
@@ -159,11 +169,22 @@ impl Job for Process {
 
     fn has_made_blocking(&self, kind: Kind) -> bool {
         let is_own = self.blocks_itself[usize::from(kind == Kind::Event)].load(Relaxed);
-        self.settings().mode == Mode::Block && !is_own
+        self.settings().mode == Mode::Block && !is_own && kind != Kind::OpenCl
+    }
+
+    fn waits_ended(&self) -> u64 {
+        self.waits_ended.load(Relaxed)
     }
 
     fn count(&self, waited: Waited) {
         let Waited { kind, way, cost, ended, .. } = waited;
+        if way == Way::OwnLoop && !self.books.is_open() {
+            // Opening the page allocates, and the loop may be an allocator's.
+            self.early_loops.fetch_add((cost.cpu * 1e6) as u64, Relaxed);
+            return;
+        } else if kind != Kind::Query && self.settings().damp_polling {
+            self.waits_ended.fetch_add(1, Relaxed);
+        }
         self.add(kind, way, (way != Way::OwnLoop).into(), cost);
         self.keep_up(ended);
         self.recording.as_ref().inspect(|recording| recording.add(waited, clock::now()));

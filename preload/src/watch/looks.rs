@@ -12,10 +12,13 @@ const TIGHT: f64 = 3.0;
 /// The same for a program's own queries, which may come from Python on a cold core.
 const TIGHT_QUERIES: f64 = 15.0;
 
+/// A loop that takes longer than this between its yields does real work, unless it has just slept and so runs cold.
+const TIGHT_YIELDS: f64 = 1.0;
+
 /// This many looks in a row are a wait.
 const LEAST_LOOKS: u32 = 4;
 
-/// Queries must also have gone on for this long, since a sweep over several events is no wait.
+/// The program's own looks must also have gone on for this long, since a sweep over several events is no wait.
 const LEAST_QUERYING: f64 = 30.0;
 
 /// What may be a look at unfinished work.
@@ -27,6 +30,14 @@ pub enum Look {
     Yield,
     /// A query of the program's finds the work running.
     Query,
+    /// The program yields.
+    OwnYield,
+}
+
+impl Look {
+    fn is_own(self) -> bool {
+        matches!(self, Self::Query | Self::OwnYield)
+    }
 }
 
 /// Looks in a row.
@@ -62,7 +73,7 @@ impl Run {
     pub fn name(&self) -> u64 {
         match self.latest {
             [Look::Clock(place), _] | [_, Look::Clock(place)] => place as u64 | !0xfff,
-            [look, _] => (if look == Look::Query { Kind::Query } else { Kind::Other }) as u64,
+            [look, _] => (if look.is_own() { Kind::Query } else { Kind::Other }) as u64,
         }
     }
 
@@ -73,11 +84,17 @@ impl Run {
     /// Adds a look, unless that begins something new, and says whether it came at once. A wait outlasts any pause if
     /// it is its call's only one, or if the next would be seen to open.
     pub fn add(&mut self, look: Look, now: f64, is_only_wait: bool) -> Option<bool> {
-        let is_query = look == Look::Query;
-        let is_tight = now - self.left <= if is_query { TIGHT_QUERIES } else { TIGHT };
-        let is_alike = self.count < LEAST_LOOKS || self.latest.contains(&look);
-        let outlasts = self.is_wait() && (is_only_wait || !self.latest.contains(&self.first));
-        (is_query == self.is_queries() && is_alike && (is_tight || outlasts)).then(|| {
+        let is_tight = now - self.left
+            <= match look {
+                Look::OwnYield if self.left - self.missed < TIGHT_QUERIES => TIGHT_YIELDS,
+                Look::Query | Look::OwnYield => TIGHT_QUERIES,
+                Look::Clock(_) | Look::Yield => TIGHT,
+            };
+        let is_alike = look.is_own() || self.count < LEAST_LOOKS || self.latest.contains(&look);
+        let outlasts = !look.is_own()
+            && self.is_wait()
+            && (is_only_wait || !self.latest.contains(&self.first));
+        (look.is_own() == self.is_own() && is_alike && (is_tight || outlasts)).then(|| {
             (self.latest, self.missed, self.left) = ([look, self.latest[0]], now, now);
             self.count = self.count.saturating_add(1);
             is_tight
@@ -85,12 +102,16 @@ impl Run {
     }
 
     pub fn is_wait(&self) -> bool {
-        self.count >= LEAST_LOOKS
-            && (!self.is_queries() || self.missed - self.began >= LEAST_QUERYING)
+        self.count >= LEAST_LOOKS && (!self.is_own() || self.missed - self.began >= LEAST_QUERYING)
     }
 
-    pub fn is_queries(&self) -> bool {
-        self.first == Look::Query
+    pub fn is_own(&self) -> bool {
+        self.first.is_own()
+    }
+
+    /// Such a loop may go on to wait for the next thing without a pause.
+    pub fn is_only_own_yields(&self) -> bool {
+        self.latest == [Look::OwnYield; 2]
     }
 
     /// That is how the driver waits for room in a queue.

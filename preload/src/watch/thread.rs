@@ -14,8 +14,11 @@ use super::looks::{Look, Run};
 use super::pool::Seat;
 use crate::calls::Call;
 
-/// With a late wake-up on top, a damped query takes at most 1 ms.
+/// With a late wake-up on top, a damped query or yield takes at most 1 ms.
 const LONGEST_QUERY: f64 = 800.0;
+
+/// A loop of yields is counted at least this often, since it may never end.
+const LONGEST_LOOP: f64 = 100e3;
 
 /// A call that has nothing to wait for, and no work to do, returns within this long.
 const PROMPT: f64 = 30.0;
@@ -37,6 +40,8 @@ pub trait Job {
     /// Whether a block in this kind of call is the mode's doing, and not the program's.
     fn has_made_blocking(&self, kind: Kind) -> bool;
     fn count(&self, waited: Waited);
+    /// A number that changes when any thread's wait for the GPU ends, if loops are damped.
+    fn waits_ended(&self) -> u64;
 }
 
 pub struct Thread {
@@ -68,6 +73,9 @@ struct InCall {
 /// A run of looks that has proved to be a wait.
 struct Wait {
     key: u64,
+    /// What it counts as outside a hook.
+    kind: Kind,
+    waits_ended: u64,
     /// There is none while it is left to spin.
     seat: Option<Seat>,
     /// When to hand it to an engine, if that is still to come. In a full queue, one sleep comes first.
@@ -176,7 +184,17 @@ impl Thread {
 
     /// Notes what may be a miss, and gives the sleep to take before the next look.
     #[inline]
-    pub fn look(&mut self, job: &impl Job, look: Look, now: f64) -> Option<Sleep> {
+    pub fn look(&mut self, job: &impl Job, look: Look, kind: Kind, now: f64) -> Option<Sleep> {
+        if look == Look::OwnYield && self.call.is_some() {
+            return None;
+        }
+        // What a loop of yields waits for is not seen, but is most likely another thread's wait.
+        let is_over = |wait: &Wait| {
+            wait.waits_ended != job.waits_ended() || now - self.run.began > LONGEST_LOOP
+        };
+        if self.run.is_only_own_yields() && self.wait.as_ref().is_some_and(is_over) {
+            self.stop_looking(job);
+        }
         let is_only_wait = self.call.as_ref().is_some_and(|it| !it.call.may_work);
         let Some(is_tight) = self.run.add(look, now, is_only_wait) else {
             let next = self.run.next(look, now);
@@ -188,14 +206,14 @@ impl Thread {
             return None;
         }
         if self.wait.is_none() {
-            self.begin_wait(job);
+            self.begin_wait(job, kind);
         }
         if now >= self.wait.as_ref()?.plan_at
             && let Some(sleep) = self.plan(job, now)
         {
             return Some(sleep);
         }
-        let longest = if self.run.is_queries() { LONGEST_QUERY } else { f64::INFINITY };
+        let longest = if self.run.is_own() { LONGEST_QUERY } else { f64::INFINITY };
         self.wait.as_mut()?.seat.as_mut()?.as_mut()?.missed(now, longest)
     }
 
@@ -217,8 +235,8 @@ impl Thread {
         self.run.left = now;
     }
 
-    fn begin_wait(&mut self, job: &impl Job) {
-        self.has_seen_a_miss |= !self.run.is_queries();
+    fn begin_wait(&mut self, job: &impl Job, kind: Kind) {
+        self.has_seen_a_miss |= !self.run.is_own();
         let is_stall = self.is_stall();
         self.call.iter_mut().for_each(|it| it.is_stalled |= is_stall);
         let key = self.work(is_stall).0.key;
@@ -228,7 +246,14 @@ impl Thread {
             false => f64::INFINITY,
         };
         let plan_at = self.run.began + delay;
-        self.wait = Some(Wait { key, seat: None, plan_at, tally: Tally::default() });
+        self.wait = Some(Wait {
+            key,
+            kind,
+            waits_ended: job.waits_ended(),
+            seat: None,
+            plan_at,
+            tally: Tally::default(),
+        });
     }
 
     fn is_stall(&self) -> bool {
@@ -278,7 +303,7 @@ impl Thread {
 
     fn may_sleep(&self, job: &impl Job) -> bool {
         let Settings { mode, damp_polling, .. } = *job.settings();
-        let is_wanted = match self.run.is_queries() {
+        let is_wanted = match self.run.is_own() {
             true => damp_polling && mode != Mode::Spin,
             false => mode == Mode::Nap,
         };
@@ -304,7 +329,7 @@ impl Thread {
     }
 
     fn end_wait(&mut self, job: &impl Job) {
-        let Some(Wait { key, mut seat, mut tally, .. }) = self.wait.take() else { return };
+        let Some(Wait { key, kind, mut seat, mut tally, .. }) = self.wait.take() else { return };
         let Run { began, missed, left: ended, .. } = self.run;
         tally.waited = ended - began;
         self.brief.note(key, began, ended);
@@ -319,7 +344,6 @@ impl Thread {
             call.waits = Some((tally, ended));
             return;
         }
-        let kind = if self.run.is_queries() { Kind::Query } else { Kind::Other };
         let (way, cost) = tally.outcome(self.why_spun(job, kind));
         job.count(Waited { kind, way, cost, work: self.work(false).0, began, ended });
         self.waited();

@@ -201,3 +201,37 @@ fn a_loop_of_queries_sleeps_only_on_request_and_for_under_a_millisecond() {
         assert!(program.longest_sleep < 1e3);
     }
 }
+
+fn damped() -> Program {
+    Program::new(Settings { damp_polling: true, ..Settings::default() })
+}
+
+#[test]
+fn a_loop_of_yields_that_never_pauses_learns_from_other_threads_waits() {
+    let mut program = damped();
+    let late = Vec::from_iter((1..=200).map(|token| {
+        program.spin(Look::OwnYield, f64::from(token) * 5e3);
+        program.job.waits_ended.update(|count| count + 1);
+        program.now() - f64::from(token) * 5e3
+    }));
+    assert!(mean(late[100..].iter().copied()) < 100.0 && program.longest_sleep < 1e3, "{late:.0?}");
+    assert!(program.awake() < 0.1 * program.now(), "{}", program.awake());
+}
+
+#[test]
+fn a_loop_that_works_between_its_yields_is_left_alone() {
+    let mut program = damped();
+    for _ in 0..10_000 {
+        program.pass(2.0);
+        program.look(Look::OwnYield);
+    }
+    assert_eq!((program.asleep, program.counted()), (0.0, vec![]));
+}
+
+#[test]
+fn an_undamped_loop_of_yields_is_counted_as_it_goes_and_takes_no_engine() {
+    let mut program = Program::default();
+    program.spin(Look::OwnYield, 350e3);
+    assert_eq!((program.job.waits.borrow().len(), program.job.borrowed.get()), (3, 0));
+    assert_eq!(program.counted(), [(Kind::Query, Way::OwnLoop); 4]);
+}

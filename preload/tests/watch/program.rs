@@ -17,6 +17,7 @@ pub struct Virtual {
     pool: &'static Pool,
     now: Cell<f64>,
     pub cpu: Cell<f64>,
+    pub waits_ended: Cell<u64>,
     pub borrowed: Cell<u32>,
     pub waits: RefCell<Vec<Waited>>,
 }
@@ -43,6 +44,10 @@ impl Job for Virtual {
         false
     }
 
+    fn waits_ended(&self) -> u64 {
+        self.waits_ended.get()
+    }
+
     fn count(&self, waited: Waited) {
         self.waits.borrow_mut().push(waited);
     }
@@ -63,9 +68,16 @@ impl Default for Program {
 
 impl Program {
     pub fn new(settings: Settings) -> Self {
-        let (now, cpu, borrowed, waits) = Default::default();
-        let job =
-            Virtual { settings, pool: Box::leak(Box::new(Pool::new())), now, cpu, borrowed, waits };
+        let (now, cpu, waits_ended, borrowed, waits) = Default::default();
+        let job = Virtual {
+            settings,
+            pool: Box::leak(Box::new(Pool::new())),
+            now,
+            cpu,
+            waits_ended,
+            borrowed,
+            waits,
+        };
         Self { job, thread: Thread::new(), asleep: 0.0, longest_sleep: 0.0 }
     }
 
@@ -84,7 +96,9 @@ impl Program {
     /// Sleeps wake as late, and cost as much, as on a quiet virtual machine.
     pub fn look(&mut self, look: Look) {
         let from = self.now();
-        if let Some(sleep) = self.thread.look(&self.job, look, from) {
+        let kind =
+            if matches!(look, Look::Query | Look::OwnYield) { Kind::Query } else { Kind::Other };
+        if let Some(sleep) = self.thread.look(&self.job, look, kind, from) {
             let length = sleep.until - from;
             let (late, cpu) = if length <= 200.0 { (5.0, 6.0) } else { (60.0, 24.0) };
             self.pass(length + late);

@@ -56,6 +56,10 @@ impl Use {
             Way::Brief => {
                 Some("Launch more work between two waits, or read results back less often.")
             }
+            Way::Mode if self.kinds.contains(&Kind::OpenCl) => {
+                Some("Use --mode nap: the mode block does not apply to OpenCL.")
+            }
+            Way::NotCovered if self.kinds == [Kind::OpenCl] => None,
             Way::Mode => Some("Use --mode nap."),
             Way::NotCovered => Some("Use --mode block."),
             Way::FullQueue => Some("Wait for the GPU every few hundred launches."),
@@ -74,8 +78,9 @@ pub(super) fn function(kind: Kind) -> &'static str {
         Kind::Copy => "cuMemcpy",
         Kind::Free => "cuMemFree",
         Kind::Launch => "cuLaunchKernel",
-        Kind::Query => "cuEventQuery or cuStreamQuery",
+        Kind::Query => "cuEventQuery, cuStreamQuery or sched_yield",
         Kind::Other => "the driver's other calls",
+        Kind::OpenCl => "OpenCL's waits",
     }
 }
 

@@ -10,7 +10,7 @@ pub(super) const NOTABLE: f64 = 0.05;
 impl Report {
     pub(super) fn verdict(&self) -> String {
         if self.processes.is_empty() {
-            return "saw no CUDA wait, so it cannot help here. If the program does use CUDA, start gpunap \
+            return "saw no CUDA wait, nor one of NVIDIA's OpenCL, so it cannot help here. If the program does use them, start gpunap \
                     in its container or on its node."
                 .into();
         }

@@ -1,8 +1,8 @@
-"""hashcat, with its CUDA backend: a search of 80 billion candidates for a few MD5 hashes made here.
+"""hashcat: a search of 80 billion candidates for a few MD5 hashes made here.
 
-A step is one whole run of the command, in a fresh process, with its start-up. hashcat asks for
-blocking waits itself and has no option for them, so plain and blocking are both hashcat as users get
-it, and gpunap only has to do no harm.
+A step is one whole run of the command, in a fresh process, with its start-up. With CUDA, hashcat asks
+for blocking waits itself and has no option for them, so plain and blocking are both hashcat as users
+get it, and gpunap only has to do no harm. With OpenCL, blocking is its own sleep, `--spin-damp`.
 """
 
 import fcntl
@@ -31,16 +31,25 @@ OPTIONS = [
 ]
 
 
+def on_opencl(setting: Setting) -> Work:
+    damping = f"--spin-damp={90 if setting.blocking else 0}"
+    return searches(setting, ["--backend-ignore-cuda", damping])
+
+
 def start(setting: Setting) -> Work:
+    ignored = "opencl" if setting.on_gpu else "cuda"
+    return searches(setting, [f"--backend-ignore-{ignored}"])
+
+
+def searches(setting: Setting, backend: list[str]) -> Work:
     length = setting.size(8, 6)
     words, mask = [word[-length:] for word in WORDS], "?l" * (length - 1) + "?d"
-    backend = "--backend-ignore-opencl" if setting.on_gpu else "--backend-ignore-cuda"
 
     def search(*options: str) -> list[str]:
         with NamedTemporaryFile("w") as hashes:
             for word in [*words, ABSENT]:
                 print(hashlib.md5(word.encode()).hexdigest(), file=hashes, flush=True)
-            command = ["hashcat", *OPTIONS, backend, *options, hashes.name, mask]
+            command = ["hashcat", *OPTIONS, *backend, *options, hashes.name, mask]
             run = subprocess.run(
                 command,
                 stdin=subprocess.DEVNULL,
@@ -53,8 +62,8 @@ def start(setting: Setting) -> Work:
         return run.stdout.split()
 
     def work(steps: int) -> list[float]:
-        searches = [search() for _ in range(steps)]
-        return [found.count(word) for found in searches for word in words]
+        results = [search() for _ in range(steps)]
+        return [found.count(word) for found in results for word in words]
 
     # The first run compiles kernels into a cache that all share, and hashcat refuses to run twice
     # at once, so the set-ups queue.

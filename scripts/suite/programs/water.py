@@ -2,7 +2,8 @@
 
 OpenMM sets its own flags. Plain and gpunap run it with `UseBlockingSync` off, its default, which
 spins; blocking turns that on, for its context and its events. The result is positions: with
-`DeterministicForces` those repeat, while energies are still summed in any order.
+`DeterministicForces` those repeat, while energies are still summed in any order. Its OpenCL
+platform has neither setting, and always sums forces in fixed point.
 """
 
 import math
@@ -46,23 +47,27 @@ def box(side: int) -> tuple[Any, list[Any]]:
     return system, positions
 
 
-def platform(setting: Setting) -> tuple[Any, dict[str, str]]:
+def platform(setting: Setting, name: str) -> tuple[Any, dict[str, str]]:
     if not setting.on_gpu:
         return openmm.Platform.getPlatformByName("Reference"), {}
-    # If the CUDA platform is missing, these say why.
+    # If the platform is missing, these say why.
     print(*openmm.Platform.getPluginLoadFailures(), sep="\n", file=sys.stderr)
-    return openmm.Platform.getPlatformByName("CUDA"), {
-        "Precision": "mixed",
-        "DeterministicForces": "true",
-        "UseBlockingSync": "true" if setting.blocking else "false",
-    }
+    properties = {"Precision": "mixed"}
+    if name == "CUDA":
+        properties["DeterministicForces"] = "true"
+        properties["UseBlockingSync"] = "true" if setting.blocking else "false"
+    return openmm.Platform.getPlatformByName(name), properties
 
 
-def start(setting: Setting) -> Work:
+def on_opencl(setting: Setting) -> Work:
+    return start(setting, "OpenCL")
+
+
+def start(setting: Setting, name: str = "CUDA") -> Work:
     system, positions = box(setting.size(32, 6))
     integrator = openmm.LangevinMiddleIntegrator(300, 5, 0.002)
     integrator.setRandomNumberSeed(1)
-    context = openmm.Context(system, integrator, *platform(setting))
+    context = openmm.Context(system, integrator, *platform(setting, name))
     context.setPositions(positions)
 
     def work(steps: int) -> list[float]:

@@ -37,7 +37,7 @@ impl Scene {
             first_wake,
             ..Terms::default()
         };
-        Self { forecast, levels, host, terms }
+        Self { forecast, levels, host: *host, terms }
     }
 
     fn steady(time: f64) -> Self {
