@@ -1,5 +1,5 @@
 /* A stand-in for a vendor's OpenCL library, with one queue. It waits as NVIDIA's does: its calls read the clock for each
- * look, and a callback's thread yields. A kernel runs for as many microseconds as it has work items.
+ * look, and a callback's thread yields, here with reads of the clock between. A kernel runs for as many microseconds as it has work items.
  *
  * Every handle is the platform. `standin_seen` gives the number of calls, and of waits that were never put to sleep. */
 #define _GNU_SOURCE
@@ -32,7 +32,10 @@ static int spin(int yields) {
   struct timespec opened, read;
   const long before = sleeps();
   if (!yields) clock_gettime(CLOCK_MONOTONIC_RAW, &opened);
-  while (now() < ends_at) yields ? sched_yield() : clock_gettime(CLOCK_MONOTONIC_RAW, &read);
+  while (now() < ends_at) {
+    if (yields) sched_yield(), clock_gettime(CLOCK_MONOTONIC_RAW, &opened);
+    clock_gettime(CLOCK_MONOTONIC_RAW, &read);
+  }
   spun += sleeps() == before;
   return 0;
 }

@@ -9,11 +9,14 @@ use gpunap_report::Kind;
 /// Looks follow each other within this long.
 const TIGHT: f64 = 3.0;
 
-/// The same for a program's own queries, which may come from Python on a cold core.
-const TIGHT_QUERIES: f64 = 15.0;
+/// The same for a program's own queries, which may come from Python, and for a loop of yields that is cold from a sleep.
+const LOOSE: f64 = 15.0;
 
-/// A loop that takes longer than this between its yields does real work, unless it has just slept and so runs cold.
+/// A program's loop that takes longer than this between its yields does real work.
 const TIGHT_YIELDS: f64 = 1.0;
+
+/// A loop of the driver's may read the clock this often between two yields. More reads are a wait of their own.
+const READS_A_TURN: u8 = 32;
 
 /// This many looks in a row are a wait.
 const LEAST_LOOKS: u32 = 4;
@@ -47,6 +50,8 @@ pub struct Run {
     /// Under the yield flag, two kinds take turns.
     latest: [Look; 2],
     count: u32,
+    /// How many more reads of the clock may belong to the driver's last yield.
+    reads_left: u8,
     pub began: f64,
     /// When the latest look came, and when the thread went back to its loop.
     pub missed: f64,
@@ -58,7 +63,9 @@ impl Run {
     pub const OVER: Self = Self::new(Look::Yield, f64::NEG_INFINITY);
 
     const fn new(look: Look, now: f64) -> Self {
-        Self { first: look, latest: [look; 2], count: 1, began: now, missed: now, left: now }
+        let reads_left = if matches!(look, Look::Yield) { READS_A_TURN } else { 0 };
+        let (first, latest) = (look, [look; 2]);
+        Self { first, latest, count: 1, reads_left, began: now, missed: now, left: now }
     }
 
     /// The run that a look begins. A pause soon after a wait's opening does not hide that there was one.
@@ -84,19 +91,31 @@ impl Run {
     /// Adds a look, unless that begins something new, and says whether it came at once. A wait outlasts any pause if
     /// it is its call's only one, or if the next would be seen to open.
     pub fn add(&mut self, look: Look, now: f64, is_only_wait: bool) -> Option<bool> {
+        let has_slept = self.left - self.missed >= LOOSE;
         let is_tight = now - self.left
             <= match look {
-                Look::OwnYield if self.left - self.missed < TIGHT_QUERIES => TIGHT_YIELDS,
-                Look::Query | Look::OwnYield => TIGHT_QUERIES,
+                Look::Query => LOOSE,
+                _ if has_slept && (look.is_own() || self.reads_left > 0) => LOOSE,
+                Look::OwnYield => TIGHT_YIELDS,
                 Look::Clock(_) | Look::Yield => TIGHT,
             };
         let is_alike = look.is_own() || self.count < LEAST_LOOKS || self.latest.contains(&look);
-        let outlasts = !look.is_own()
-            && self.is_wait()
-            && (is_only_wait || !self.latest.contains(&self.first));
+        if !is_alike && is_tight && self.reads_left > 0 {
+            // A loop that yields has one look in each turn, whatever else it reads.
+            (self.first, self.latest, self.left) = (Look::Yield, [Look::Yield; 2], now);
+            self.reads_left -= 1;
+            return if look == Look::Yield {
+                self.add(look, now, is_only_wait)
+            } else {
+                Some(false)
+            };
+        }
+        let outlasts = !look.is_own() && self.is_wait() && (is_only_wait || self.was_opened());
         (look.is_own() == self.is_own() && is_alike && (is_tight || outlasts)).then(|| {
             (self.latest, self.missed, self.left) = ([look, self.latest[0]], now, now);
             self.count = self.count.saturating_add(1);
+            self.reads_left =
+                if look == Look::Yield { READS_A_TURN } else { self.reads_left.saturating_sub(1) };
             is_tight
         })
     }
@@ -109,12 +128,18 @@ impl Run {
         self.first.is_own()
     }
 
-    /// Such a loop may go on to wait for the next thing without a pause.
-    pub fn is_only_own_yields(&self) -> bool {
-        self.latest == [Look::OwnYield; 2]
+    fn was_opened(&self) -> bool {
+        matches!(self.first, Look::Clock(_)) && !self.latest.contains(&self.first)
     }
 
-    /// That is how the driver waits for room in a queue.
+    /// A loop that yields, and whose waits show no opening, may go on to wait for the next thing without a pause.
+    pub fn may_never_end(&self) -> bool {
+        self.is_yields()
+            || self.latest == [Look::OwnYield; 2]
+            || self.reads_left > 0 && !self.was_opened()
+    }
+
+    /// That is how the driver waits for room in a queue, and for the work of a callback.
     pub fn is_yields(&self) -> bool {
         self.latest == [Look::Yield; 2]
     }

@@ -14,8 +14,8 @@ use super::looks::{Look, Run};
 use super::pool::Seat;
 use crate::calls::Call;
 
-/// With a late wake-up on top, a damped query or yield takes at most 1 ms.
-const LONGEST_QUERY: f64 = 800.0;
+/// With a late wake-up on top, a turn of a loop takes at most 1 ms.
+const LONGEST_IN_LOOP: f64 = 800.0;
 
 /// A loop of yields is counted at least this often, since it may never end.
 const LONGEST_LOOP: f64 = 100e3;
@@ -188,11 +188,13 @@ impl Thread {
         if look == Look::OwnYield && self.call.is_some() {
             return None;
         }
-        // What a loop of yields waits for is not seen, but is most likely another thread's wait.
+        // What a program's loop of yields waits for is not seen, but is most likely another thread's wait.
         let is_over = |wait: &Wait| {
-            wait.waits_ended != job.waits_ended() || now - self.run.began > LONGEST_LOOP
+            now - self.run.began > LONGEST_LOOP
+                || self.run.is_own() && wait.waits_ended != job.waits_ended()
         };
-        if self.run.is_only_own_yields() && self.wait.as_ref().is_some_and(is_over) {
+        let is_yield = matches!(look, Look::Yield | Look::OwnYield);
+        if is_yield && self.may_never_end() && self.wait.as_ref().is_some_and(is_over) {
             self.stop_looking(job);
         }
         let is_only_wait = self.call.as_ref().is_some_and(|it| !it.call.may_work);
@@ -213,8 +215,13 @@ impl Thread {
         {
             return Some(sleep);
         }
-        let longest = if self.run.is_own() { LONGEST_QUERY } else { f64::INFINITY };
+        let is_loop = self.run.is_own() || self.may_never_end();
+        let longest = if is_loop { LONGEST_IN_LOOP } else { f64::INFINITY };
         self.wait.as_mut()?.seat.as_mut()?.as_mut()?.missed(now, longest)
+    }
+
+    fn may_never_end(&self) -> bool {
+        self.call.is_none() && self.run.may_never_end()
     }
 
     /// Notes that a sleep which was given at `from` is over, and the CPU that it took.

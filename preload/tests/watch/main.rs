@@ -235,3 +235,40 @@ fn an_undamped_loop_of_yields_is_counted_as_it_goes_and_takes_no_engine() {
     assert_eq!((program.job.waits.borrow().len(), program.job.borrowed.get()), (3, 0));
     assert_eq!(program.counted(), [(Kind::Query, Way::OwnLoop); 4]);
 }
+
+/// Turns of a loop of the driver's that yields. A number is a read of the clock into that variable, and 0 the yield.
+const TURNS: [&[usize]; 5] =
+    [&[0], &[8, 0], &[16, 8, 0], &[24, 16, 8, 8, 8, 8, 8, 0], &[0, 0, 0, 0, 8, 16, 24]];
+
+/// The look after a sleep comes late, from a cold core.
+fn go_round(program: &mut Program, turn: &[usize], until: f64) {
+    let mut asleep = program.asleep;
+    while program.now() < until {
+        for &place in turn {
+            let has_slept = std::mem::replace(&mut asleep, program.asleep) < program.asleep;
+            program.pass(if has_slept { 8.0 } else { 0.3 });
+            program.look(if place == 0 { Look::Yield } else { Look::Clock(place) });
+        }
+    }
+}
+
+#[test]
+fn a_drivers_thread_that_yields_for_ever_sleeps_whatever_it_reads_and_is_never_late_by_much() {
+    for turn in TURNS {
+        let mut program = Program::default();
+        go_round(&mut program, turn, 2e6);
+        let (awake, longest) = (program.awake() / program.now(), program.longest_sleep);
+        assert!(awake < 0.05 && longest < 1e3, "{turn:?}: {awake} {longest}");
+        assert!((15..100).contains(&program.job.waits.borrow().len()), "{turn:?}");
+    }
+}
+
+#[test]
+fn a_wait_that_follows_a_full_queue_at_once_is_slept_in() {
+    let mut program = Program::default();
+    program.call(Call::copy(Some(1 << 30)), |program| {
+        program.spin(Look::Yield, 10.0);
+        program.wait_until(10e3);
+    });
+    assert!(program.asleep > 9e3, "{}", program.asleep);
+}

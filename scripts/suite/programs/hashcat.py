@@ -18,6 +18,7 @@ WORDS = ["napping7", "spinner0", "zealous9"]
 # No mask matches this one, so every search runs to its end.
 ABSENT = "-"
 EXHAUSTED = 1
+CPUS, GPUS = 1, 2
 OPTIONS = [
     "--hash-type=0",
     "--attack-mode=3",
@@ -33,7 +34,8 @@ OPTIONS = [
 
 def on_opencl(setting: Setting) -> Work:
     damping = f"--spin-damp={90 if setting.blocking else 0}"
-    return searches(setting, ["--backend-ignore-cuda", damping])
+    devices = f"--opencl-device-types={GPUS if setting.on_gpu else CPUS}"
+    return searches(setting, ["--backend-ignore-cuda", devices, damping])
 
 
 def start(setting: Setting) -> Work:
