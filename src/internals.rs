@@ -11,6 +11,9 @@ pub use crate::waitable::driver;
 pub use crate::watcher::{Sleep, Watcher};
 use crate::{Builder, Waiter, sys, time};
 
+/// `gpunap run` does not sleep in a wait of fewer microseconds. A nap in one saves next to no CPU.
+pub const ALWAYS_BRIEF: f64 = 50.0;
+
 /// The sums over all of a waiter's waits.
 pub fn totals(waiter: &Waiter) -> Totals {
     waiter.runner.engine.totals()

@@ -1,8 +1,9 @@
 //! The benchmark's verdicts and profiles, in sentences.
 
+use gpunap::internals::ALWAYS_BRIEF;
 use gpunap_trace::{Profile, Run};
 
-use crate::verdict::{Advice, BRIEF, Verdict, brief_share};
+use crate::verdict::{Advice, Verdict, brief_share};
 
 /// More names than this make a sentence hard to read.
 const MAX_NAMES: usize = 4;
@@ -154,7 +155,7 @@ pub fn summary(profile: &Profile, run: &Run) -> Vec<String> {
     }
     if let share @ NOTABLE.. = brief_share(profile) {
         lines.push(format!(
-            "  Waits under {BRIEF} µs are {} of that time. Only the library sleeps in those, and `gpunap run` does not.",
+            "  Waits under {ALWAYS_BRIEF} µs are {} of that time. Only the library sleeps in those, and `gpunap run` does not.",
             percent(share)
         ));
     }

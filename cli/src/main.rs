@@ -28,7 +28,7 @@ enum Command {
     Bench(Box<bench::Args>),
     /// Measure this machine's GPU and host, and print them as JSON for `bench --host`.
     Calibrate,
-    /// Run any CUDA program so that it sleeps while it waits for the GPU.
+    /// Run any CUDA or OpenCL program so that it sleeps while it waits for the GPU.
     #[cfg(has_preload)]
     Run(run::Args),
     /// Show what gpunap has saved and cost a job that is still running.

@@ -18,7 +18,7 @@ const BRIEF: &[Column] = &[
 ];
 const BRIEF_LEGEND: &str = "spin is CUDA's default, and block its blocking flag. Latency is how many µs later than \
     under spin\na wait ends, and ± is its standard deviation between rounds. --all adds other projects' strategies.\n\
-    gpunap is the library. `gpunap run` waits in the same way, but saves nothing on waits under 40 µs.";
+    gpunap is the library. `gpunap run` waits in the same way, but saves nothing on the briefest waits.";
 
 const FULL: &[Column] = &[
     ("latency", |row| row.latency_us),

@@ -1,5 +1,6 @@
 //! Whether gpunap is worth it, as far as the benchmark's figures show.
 
+use gpunap::internals::ALWAYS_BRIEF;
 use gpunap_bench::{Figures, PRICE, ROUNDS, Strategy};
 use gpunap_trace::{Profile, Row, Run};
 
@@ -8,9 +9,6 @@ const WORTHWHILE_CPU: f64 = 0.05;
 
 /// Blocking is prompt enough if it adds at most this share more to the time than gpunap does.
 const WORTHWHILE_TIME: f64 = 0.01;
-
-/// `gpunap run` does not sleep in a wait of fewer microseconds.
-pub const BRIEF: f64 = 40.0;
 
 /// Student's t at 95% for five rounds, over the root of five. It turns their spread into a margin for their mean.
 const MARGIN: f64 = 1.242;
@@ -103,7 +101,7 @@ fn replayed(profile: &Profile, least: f64) -> f64 {
 
 /// The share of a profile's waiting that `gpunap run` does not sleep in.
 pub fn brief_share(profile: &Profile) -> f64 {
-    1.0 - replayed(profile, BRIEF) / replayed(profile, 0.0).max(f64::MIN_POSITIVE)
+    1.0 - replayed(profile, ALWAYS_BRIEF) / replayed(profile, 0.0).max(f64::MIN_POSITIVE)
 }
 
 /// With fewer waits than rounds, the noise is not known.
@@ -153,7 +151,7 @@ impl Verdict {
         });
         let advice = match choose(block, gpunap, 1.0) {
             _ if !has_every_round(spin) => Advice::TooFew,
-            Advice::NoGain if iteration - spin.overhead_us < BRIEF => Advice::TooShort,
+            Advice::NoGain if iteration - spin.overhead_us < ALWAYS_BRIEF => Advice::TooShort,
             advice => advice,
         };
         Some(Self { subject: spin.workload.clone(), advice, block, gpunap, wait_share: None })
@@ -179,7 +177,9 @@ impl Verdict {
         let [block, gpunap] = effects;
         let advice = match () {
             _ if cores < WORTHWHILE_CPU => Advice::SmallShare,
-            _ if cores * replayed(profile, BRIEF) / total < WORTHWHILE_CPU => Advice::TooShort,
+            _ if cores * replayed(profile, ALWAYS_BRIEF) / total < WORTHWHILE_CPU => {
+                Advice::TooShort
+            }
             _ if measured < 0.5 => Advice::TooFew,
             _ => choose(block, gpunap, cores),
         };

@@ -115,7 +115,7 @@ fn waits_that_the_warm_up_uses_still_count_in_the_verdict() {
 #[test]
 fn a_profile_says_how_much_of_its_waiting_only_the_library_sleeps_in() {
     let text = answer_for(&[(1000, 30), (10, 1000)]);
-    assert!(text.contains("Waits under 40 µs are 75% of that time"), "{text}");
+    assert!(text.contains("Waits under 50 µs are 75% of that time"), "{text}");
     assert!(!answer_for(&[(10, 30), (10, 1000)]).contains("Waits under"));
 }
 

@@ -200,10 +200,10 @@ impl Engine {
             (span.miss, span.hit.min(last.planned_hit))
         };
         model.levels.add(from, to.max(from));
-        let target = self.settings.target.map(|target| target.latency);
-        self.account.add(match self.settings.is_watched {
-            true => last.watched_earnings(host, target),
-            false => last.earnings(host, target),
+        let Settings { target, is_watched, .. } = self.settings;
+        self.account.add(match is_watched {
+            true => last.watched_earnings(host, target.map(|it| it.latency)),
+            false => last.earnings(host, target.map(|it| it.latency)),
         });
         let wait = last.measure(host, end);
         if let Some(late) = last.block_lateness(end) {
@@ -215,9 +215,7 @@ impl Engine {
         }
         host.sleeps.pay(last.sleep_cpu + last.activity.awake + self.price.get(0.0) * wait.latency);
         self.last_run_time = end;
-        self.settings
-            .target
-            .inspect(|&target| self.price.observe(target, wait.latency, wait.spread));
+        target.inspect(|&target| self.price.observe(target, wait.latency, wait.spread));
         self.totals = self.totals.plus(last.totals(wait.latency, host));
         self.book.add(last.key.id, last.activity, Some(wait));
     }

@@ -99,7 +99,7 @@ mod tests {
             wall: sample(times[at].0),
             cpu: sample(times[at].1),
         };
-        recommend(&std::array::from_fn(row), true)
+        recommend(&[0, 1, 2].map(row), true)
     }
 
     #[test]

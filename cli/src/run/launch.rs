@@ -14,7 +14,7 @@ use super::{child, library};
 
 #[derive(clap::Args)]
 pub struct Launch {
-    /// Put the program's own tight loops of event or stream queries to sleep, for at most 1ms a query
+    /// Put the program's own tight loops of queries or of sched_yield to sleep, for at most 1ms a turn
     #[arg(long)]
     damp_polling: bool,
     /// The mean latency to hold, such as 20us

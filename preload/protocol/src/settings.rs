@@ -14,7 +14,7 @@ pub mod variable {
     pub const OFF: &str = "GPUNAP_OFF";
     /// `nap`, `block` or `spin`.
     pub const MODE: &str = "GPUNAP_MODE";
-    /// A switch: put the program's own loops of queries to sleep.
+    /// A switch: put the program's own loops of queries or yields to sleep.
     pub const DAMP_POLLING: &str = "GPUNAP_DAMP_POLLING";
     /// A time, such as `20us`.
     pub const TARGET_LATENCY: &str = "GPUNAP_TARGET_LATENCY";

@@ -3,8 +3,7 @@
 //! Planning takes a few microseconds, in which such a wait may end. And even a nap slows the program's own code after
 //! it: Python loops lost up to three times the nap's CPU.
 
-/// A nap within this long saves next to no CPU, and blocking takes about as much.
-const ALWAYS_BRIEF: f64 = 50.0;
+use gpunap::internals::ALWAYS_BRIEF;
 
 /// The slowing of the program's code, in naps' CPU.
 const SLOWING: f64 = 3.0;
