@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Takes the GPU figures of docs/comparison.md, in about five minutes.
+# Makes the runs of docs/comparison.md on a GPU, in about six minutes.
 # Usage: scripts/measure.sh PROGRAMS RESULTS
 # PROGRAMS is a folder with release builds of gpunap, miner and anneal, and of gpunap-bench's
 # benchmarks as backlog-bench, sizes-bench and tasks-bench.
@@ -17,6 +17,9 @@ mkdir -p "$results"
 "${bench[@]}" "$scratch/50ms.csv" --strategy block,gpunap --seconds 10 >"$results/settled.json"
 "${bench[@]}" "$traces"/*.csv --strategy block,poll100,cudaminer,john,reactor,silentarmy,oracle,gpunap \
   --seconds 0.6 --plot "$results/traces.svg" >"$results/traces.json"
+tails=(--strategy "poll100,gpunap@100us,gpunap@300us" --target-latency 100us --target-percentile 99 --seconds 0.45)
+"${bench[@]}" "$traces"/*.csv "${tails[@]}" >"$results/tails-traces.json"
+"${bench[@]}" --shapes "${tails[@]}" >"$results/tails-shapes.json"
 "${bench[@]}" "$traces"/sized/*.csv --strategy block,oracle,gpunap-unsized,gpunap --seconds 1.5 >"$results/sized.json"
 "$programs/sizes-bench" >"$results/sizes.txt"
 
