@@ -14,7 +14,7 @@ use super::elf::{Library, find_library};
 use super::symbol;
 use crate::calls::{cuda, opencl};
 use crate::current;
-use crate::process::clock;
+use crate::process::{clock, without_malloc};
 use crate::watch::Look;
 
 type ReadClock = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
@@ -52,7 +52,7 @@ unsafe extern "C" fn give_way<const IS_OPENCL: bool>() -> c_int {
     result
 }
 
-/// The program's own yields. An allocator may call this, so by default nothing here allocates.
+/// The program's own yields.
 #[unsafe(no_mangle)]
 extern "C" fn sched_yield() -> c_int {
     let missed = clock::now();
@@ -63,7 +63,7 @@ extern "C" fn sched_yield() -> c_int {
             next => transmute::<usize, Yield>(next)(),
         }
     };
-    current::look(Look::OwnYield, Kind::Query, missed);
+    without_malloc(|| current::look(Look::OwnYield, Kind::Query, missed));
     result
 }
 

@@ -4,6 +4,7 @@ mod books;
 mod cancel;
 pub mod clock;
 mod fuse;
+mod heap;
 mod locked;
 mod recording;
 
@@ -19,6 +20,7 @@ use gpunap_report::{Cost, Kind, Report, Way, own_cpu};
 use self::books::Books;
 pub use self::cancel::{Uncancellable, say};
 use self::fuse::Fuse;
+pub use self::heap::without_malloc;
 use self::recording::Recording;
 use crate::watch::{Job, Pool, Seat, Waited};
 
@@ -179,7 +181,7 @@ impl Job for Process {
     fn count(&self, waited: Waited) {
         let Waited { kind, way, cost, ended, .. } = waited;
         if way == Way::OwnLoop && !self.books.is_open() {
-            // Opening the page allocates, and the loop may be an allocator's.
+            // A process that only yields now and then is none that uses the GPU.
             self.early_loops.fetch_add((cost.cpu * 1e6) as u64, Relaxed);
             return;
         } else if kind != Kind::Query && self.settings().damp_polling {
