@@ -1,4 +1,4 @@
-/* What `gpunap run` adds to each turn of a program's own loop of yields. It needs no GPU.
+/* What `gpunap run --report` adds to each turn of a program's own loop of yields. It needs no GPU.
  * Short turns of `sched_yield` alternate with turns of the C library's own, which gpunap does not see. */
 #define _GNU_SOURCE
 #include <dlfcn.h>

@@ -55,3 +55,20 @@ fn a_thread_with_a_small_stack_can_load_the_library_and_wait() {
     let mut command = folder.plain(&program);
     succeeds(command.args(["small_stack", &folder.library()]).env("GPUNAP_REPORT", "1"));
 }
+
+#[test]
+fn a_yield_is_safe_in_an_allocator_in_the_clock_and_under_asynchronous_cancellation() {
+    let folder = Folder::new();
+    let program = folder.build("yielders", "-rdynamic");
+    let library = folder.build("yielders", "-DLIBRARY -shared -fPIC");
+    let copies = Vec::from_iter((0..20).map(|index| format!("{library}{index}")));
+    copies.iter().for_each(|copy| _ = std::fs::copy(&library, copy).unwrap());
+    for run in ["run", "run --report", "run --damp-polling"] {
+        for (place, preload) in
+            [("allocator", ""), ("allocator", &library), ("clock", ""), ("cancelled", "")]
+        {
+            let mut command = folder.gpunap(run);
+            succeeds(command.args([&program, place]).args(&copies).env("LD_PRELOAD", preload));
+        }
+    }
+}

@@ -100,8 +100,7 @@ fn waits_that_block_already_or_are_only_measured_count_as_no_saving() {
 /// Under emulation, even an empty turn of the loop takes as long as real work does.
 #[cfg(target_arch = "x86_64")]
 #[test]
-fn a_loop_of_yields_is_reported_and_sleeps_on_request_without_allocating_unless_it_does_real_work()
-{
+fn a_loop_of_yields_is_reported_and_sleeps_on_request_unless_it_does_real_work() {
     let folder = Folder::new();
     let program = folder.build("yields", "");
     let sleeps = |words: &str, work: &str| {

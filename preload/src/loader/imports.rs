@@ -11,10 +11,10 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use gpunap_report::Kind;
 
 use super::elf::{Library, find_library};
-use super::symbol;
+use super::{symbol, yields};
 use crate::calls::{cuda, opencl};
 use crate::current;
-use crate::process::{clock, without_malloc};
+use crate::process::clock;
 use crate::watch::Look;
 
 type ReadClock = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
@@ -23,9 +23,6 @@ type Yield = unsafe extern "C" fn() -> c_int;
 /// Each is set before anything is redirected to the function that calls it.
 static REAL_CLOCK: AtomicUsize = AtomicUsize::new(0);
 static REAL_YIELD: AtomicUsize = AtomicUsize::new(0);
-
-/// The yield that the program would call without us.
-static NEXT_YIELD: AtomicUsize = AtomicUsize::new(0);
 
 const fn kind(is_opencl: bool) -> Kind {
     if is_opencl { Kind::OpenCl } else { Kind::Other }
@@ -50,27 +47,6 @@ unsafe extern "C" fn give_way<const IS_OPENCL: bool>() -> c_int {
     let result = unsafe { transmute::<usize, Yield>(REAL_YIELD.load(Acquire))() };
     current::look(Look::Yield, kind(IS_OPENCL), missed);
     result
-}
-
-/// The program's own yields.
-#[unsafe(no_mangle)]
-extern "C" fn sched_yield() -> c_int {
-    let missed = clock::now();
-    // SAFETY: this is the function that the program meant to call or, before that is known, what that does.
-    let result = unsafe {
-        match NEXT_YIELD.load(Acquire) {
-            0 => libc::syscall(libc::SYS_sched_yield) as c_int,
-            next => transmute::<usize, Yield>(next)(),
-        }
-    };
-    without_malloc(|| current::look(Look::OwnYield, Kind::Query, missed));
-    result
-}
-
-pub fn find_next_yield() {
-    // SAFETY: the name is terminated.
-    NEXT_YIELD
-        .store(unsafe { symbol::gpunap_find_next(c"sched_yield".as_ptr()) } as usize, Release);
 }
 
 /// Redirects both in each of the drivers' libraries that is loaded.
@@ -112,8 +88,7 @@ impl Import {
             // Until the first call, a slot leads back into its own library.
             let bound = Some(slot.load(Acquire)).filter(|&to| !library.holds(to)).or(self.unbound);
             let Some(real) = bound.filter(|&to| to != self.ours && to != 0) else { continue };
-            let is_our_export = real == sched_yield as Yield as usize;
-            let real = if is_our_export { NEXT_YIELD.load(Acquire) } else { real };
+            let real = yields::past_ours(real);
             // A slot that leads elsewhere than the first did is another tool's, which may be calling ours.
             if real != 0
                 && self

@@ -3,6 +3,7 @@
 //! - `imports` takes over the driver's own calls of `clock_gettime` and `sched_yield`, which are its looks.
 //! - `hooks` stand between the program and the driver, and `dlsym` hands them out to a program that is not linked to it.
 //! - `icd` puts hooks into the dispatch table of NVIDIA's OpenCL.
+//! - `yields` stands in for the program's own `sched_yield`.
 //! - `blocking` is what hooks change in the mode `block`.
 //! - `symbol` and `elf` find things, and `glibc` lets the library load beside any C library.
 
@@ -15,6 +16,7 @@ mod icd;
 mod imports;
 mod setup;
 mod symbol;
+mod yields;
 
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -31,9 +33,13 @@ static IS_LOOKING_OUT: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static AT_START: extern "C" fn() = {
     extern "C" fn begin() {
-        imports::find_next_yield();
         start();
-        IS_LOOKING_OUT.store(process::running().is_some() && symbol::is_preloaded(), Relaxed);
+        if process::running().is_some() && symbol::is_preloaded() {
+            // SAFETY: a library that is opened later cannot be found in the program until after this.
+            unsafe { (current::CURRENT.fix(), process::IS_IN_YIELD.fix()) };
+            IS_LOOKING_OUT.store(true, Relaxed);
+        }
+        yields::find_next();
         __gmon_start__();
     }
     begin

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
@@ -24,6 +24,9 @@ const PID_MARK: &str = "%p";
 
 /// Null until the process has used CUDA, and again in a fork.
 static PAGE: AtomicPtr<Page> = AtomicPtr::new(null_mut());
+
+/// Whether the process has a ledger, or damps loops. Until then, its own yields are only passed on.
+pub static IS_COUNTING: AtomicBool = AtomicBool::new(false);
 
 pub struct Books {
     ledger: OnceLock<Option<SharedLedger>>,
@@ -45,6 +48,7 @@ impl Books {
             None if reports => OnceLock::from(SharedLedger::create().inspect_err(complain).ok()),
             None => OnceLock::new(),
         };
+        IS_COUNTING.store(ledger.get().is_some() || settings.damp_polling, Release);
         Self {
             ledger,
             reporter: reports.then(std::process::id),
@@ -77,6 +81,7 @@ impl Books {
                 )
             });
             PAGE.store(std::ptr::from_ref(page).cast_mut(), Release);
+            IS_COUNTING.store(true, Release);
             Some(page)
         })?
     }

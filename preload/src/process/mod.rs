@@ -5,6 +5,7 @@ mod cancel;
 pub mod clock;
 mod fuse;
 mod heap;
+mod local;
 mod locked;
 mod recording;
 
@@ -18,9 +19,11 @@ use gpunap_protocol::{Mode, Settings, Tuning};
 use gpunap_report::{Cost, Kind, Report, Way, own_cpu};
 
 use self::books::Books;
+pub use self::books::IS_COUNTING;
 pub use self::cancel::{Uncancellable, say};
 use self::fuse::Fuse;
-pub use self::heap::without_malloc;
+pub use self::heap::IS_IN_YIELD;
+pub use self::local::Local;
 use self::recording::Recording;
 use crate::watch::{Job, Pool, Seat, Waited};
 

@@ -91,16 +91,18 @@ impl Run {
     /// Adds a look, unless that begins something new, and says whether it came at once. A wait outlasts any pause if
     /// it is its call's only one, or if the next would be seen to open.
     pub fn add(&mut self, look: Look, now: f64, is_only_wait: bool) -> Option<bool> {
-        let has_slept = self.left - self.missed >= LOOSE;
-        let is_tight = now - self.left
+        let gap = now - self.left;
+        let is_tight = gap
             <= match look {
                 Look::Query => LOOSE,
-                _ if has_slept && (look.is_own() || self.reads_left > 0) => LOOSE,
                 Look::OwnYield => TIGHT_YIELDS,
                 Look::Clock(_) | Look::Yield => TIGHT,
             };
+        // A slow turn after a sleep keeps a loop going, but earns no sleep of its own.
+        let is_cold = self.left - self.missed >= LOOSE && (look.is_own() || self.reads_left > 0);
+        let is_close = is_tight || is_cold && gap <= LOOSE;
         let is_alike = look.is_own() || self.count < LEAST_LOOKS || self.latest.contains(&look);
-        if !is_alike && is_tight && self.reads_left > 0 {
+        if !is_alike && is_close && self.reads_left > 0 {
             // A loop that yields has one look in each turn, whatever else it reads.
             (self.first, self.latest, self.left) = (Look::Yield, [Look::Yield; 2], now);
             self.reads_left -= 1;
@@ -111,7 +113,7 @@ impl Run {
             };
         }
         let outlasts = !look.is_own() && self.is_wait() && (is_only_wait || self.was_opened());
-        (look.is_own() == self.is_own() && is_alike && (is_tight || outlasts)).then(|| {
+        (look.is_own() == self.is_own() && is_alike && (is_close || outlasts)).then(|| {
             (self.latest, self.missed, self.left) = ([look, self.latest[0]], now, now);
             self.count = self.count.saturating_add(1);
             self.reads_left =

@@ -229,6 +229,18 @@ fn a_loop_that_works_between_its_yields_is_left_alone() {
 }
 
 #[test]
+fn a_loop_that_goes_from_idling_to_working_sleeps_no_more() {
+    let mut program = damped();
+    program.spin(Look::OwnYield, 20e3);
+    let asleep = program.asleep;
+    for _ in 0..1000 {
+        program.pass(3.0);
+        program.look(Look::OwnYield);
+    }
+    assert!(asleep > 15e3 && program.asleep == asleep, "{asleep} {}", program.asleep);
+}
+
+#[test]
 fn an_undamped_loop_of_yields_is_counted_as_it_goes_and_takes_no_engine() {
     let mut program = Program::default();
     program.spin(Look::OwnYield, 350e3);

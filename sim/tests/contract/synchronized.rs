@@ -24,7 +24,7 @@ fn wait(way: usize, device: &Cuda, mut waiter: Waiter) {
             while !event.is_complete() {}
             waiter.wait(stream)
         }
-        2 => waiter.wait(&event()),
+        2 => waiter.wait(event()),
         3 => {
             let event = event();
             // SAFETY: the event outlives the wait.
