@@ -37,6 +37,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     link("-Wl,-Bsymbolic,-soname,libgpunap_preload.so");
     // The driver comes to call into it.
     link("-Wl,-z,nodelete");
+    // See `src/loader/locals.rs`.
+    if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {
+        link("-Wl,--wrap=__tls_get_addr");
+    }
     link(&format!("-L{folder}"));
     link("-Wl,--no-as-needed");
     for (file, library, functions) in STUBS {

@@ -13,10 +13,10 @@ use gpunap::internals::{Sleep, sleep, thread_cpu};
 use gpunap_report::Kind;
 
 use crate::calls::Call;
-use crate::process::{self, IS_IN_YIELD, Local, Process, clock};
+use crate::process::{self, IS_IN_YIELD, Process, clock};
 use crate::watch::{Look, Thread};
 
-pub struct Current {
+struct Current {
     thread: RefCell<ManuallyDrop<Thread>>,
     is_aside: Cell<bool>,
     will_be_told_of_exit: Cell<bool>,
@@ -25,7 +25,7 @@ pub struct Current {
 thread_local! {
     /// It has no destructor. Registering one takes the loader's lock, and whoever holds that may be waiting for this
     /// thread.
-    static STATE: Current = const {
+    static CURRENT: Current = const {
         Current {
             thread: RefCell::new(ManuallyDrop::new(Thread::new())),
             is_aside: Cell::new(false),
@@ -33,8 +33,6 @@ thread_local! {
         }
     };
 }
-
-pub static CURRENT: Local<Current> = Local::new(&STATE);
 
 /// glibc allocates for the value of any later key.
 const FIRST_KEYS: libc::pthread_key_t = 32;
@@ -67,7 +65,7 @@ fn with_thread<T>(act: impl FnOnce(&mut Thread, &'static Process) -> T) -> Optio
             let before = *errno;
             if !current.will_be_told_of_exit.get()
                 && let Ok(key) = EXIT_KEY.load(Relaxed).try_into()
-                && (key < FIRST_KEYS || !IS_IN_YIELD.with(Cell::get))
+                && (key < FIRST_KEYS || !IS_IN_YIELD.get())
             {
                 current.will_be_told_of_exit.set(true);
                 libc::pthread_setspecific(key, NonNull::dangling().as_ptr());

@@ -4,11 +4,11 @@
 //! Linux still lets others attach to it, and frees it when the last process lets go, however that ends. So it
 //! takes no file and no descriptor of the program's.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::ops::Deref;
 use std::ptr::{NonNull, null, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::UNIX_EPOCH;
 
 use crate::Ledger;
 
@@ -42,7 +42,7 @@ impl SharedLedger {
         unsafe { libc::shmctl(id, libc::IPC_RMID, null_mut()) };
         shared.inspect(|ledger| {
             ledger.magic.store(MAGIC, Relaxed);
-            ledger.token.store(UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64, Relaxed);
+            ledger.token.store(RandomState::new().hash_one(id), Relaxed);
         })
     }
 

@@ -3,7 +3,7 @@
 //! - `imports` takes over the driver's own calls of `clock_gettime` and `sched_yield`, which are its looks.
 //! - `hooks` stand between the program and the driver, and `dlsym` hands them out to a program that is not linked to it.
 //! - `icd` puts hooks into the dispatch table of NVIDIA's OpenCL.
-//! - `yields` stands in for the program's own `sched_yield`.
+//! - `yields` stands in for the program's own `sched_yield`, and `locals` keeps the loader out of that.
 //! - `blocking` is what hooks change in the mode `block`.
 //! - `symbol` and `elf` find things, and `glibc` lets the library load beside any C library.
 
@@ -14,6 +14,8 @@ mod glibc;
 mod hooks;
 mod icd;
 mod imports;
+#[cfg(all(target_arch = "x86_64", not(test)))]
+mod locals;
 mod setup;
 mod symbol;
 mod yields;
@@ -36,7 +38,10 @@ static AT_START: extern "C" fn() = {
         start();
         if process::running().is_some() && symbol::is_preloaded() {
             // SAFETY: a library that is opened later cannot be found in the program until after this.
-            unsafe { (current::CURRENT.fix(), process::IS_IN_YIELD.fix()) };
+            #[cfg(all(target_arch = "x86_64", not(test)))]
+            unsafe {
+                locals::fix()
+            };
             IS_LOOKING_OUT.store(true, Relaxed);
         }
         yields::find_next();

@@ -58,7 +58,7 @@ extern "C-unwind" fn sched_yield() -> c_int {
         pthread_setcanceltype(DEFERRED, &mut kind);
         let missed = aside(clock::now);
         let result = real();
-        missed.inspect(|&at| _ = aside(|| current::look(Look::OwnYield, Kind::Query, at)));
+        missed.inspect(|&at| _ = aside(|| look(at)));
         if kind != DEFERRED {
             pthread_setcanceltype(kind, &mut kind);
         }
@@ -67,11 +67,16 @@ extern "C-unwind" fn sched_yield() -> c_int {
 }
 
 /// Runs our part, unless the yield has come from within that.
-#[inline(never)]
+#[inline(always)]
 fn aside<T>(part: impl FnOnce() -> T) -> Option<T> {
     IS_IN_YIELD.with(|is_in| {
         let result = (!is_in.replace(true)).then(part)?;
         is_in.set(false);
         Some(result)
     })
+}
+
+#[inline(never)]
+fn look(at: f64) {
+    current::look(Look::OwnYield, Kind::Query, at);
 }

@@ -7,12 +7,10 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::null_mut;
 
-use super::local::Local;
-
-thread_local!(static FLAG: Cell<bool> = const { Cell::new(false) });
-
-/// Whether this thread is in our part of a yield of the program's.
-pub static IS_IN_YIELD: Local<Cell<bool>> = Local::new(&FLAG);
+thread_local! {
+    /// Whether this thread is in our part of a yield of the program's.
+    pub static IS_IN_YIELD: Cell<bool> = const { Cell::new(false) };
+}
 
 struct Heap;
 
@@ -38,14 +36,14 @@ unsafe impl GlobalAlloc for Heap {
             (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: the size is not zero, and the mark lies within it.
         unsafe {
-            let start = match IS_IN_YIELD.with(Cell::get) {
+            let start = match IS_IN_YIELD.get() {
                 true => libc::mmap(null_mut(), whole.size(), access, flags, -1, 0).cast(),
                 false => System.alloc_zeroed(whole),
             };
             if start.is_null() || start == libc::MAP_FAILED.cast() {
                 return null_mut();
             }
-            start.add(offset - 1).write(IS_IN_YIELD.with(Cell::get).into());
+            start.add(offset - 1).write(IS_IN_YIELD.get().into());
             start.add(offset)
         }
     }
@@ -57,7 +55,7 @@ unsafe impl GlobalAlloc for Heap {
         unsafe {
             if block.sub(1).read() != 0 {
                 libc::munmap(block.sub(offset).cast(), whole.size());
-            } else if !IS_IN_YIELD.with(Cell::get) {
+            } else if !IS_IN_YIELD.get() {
                 System.dealloc(block.sub(offset), whole);
             }
         }

@@ -5,7 +5,6 @@ mod cancel;
 pub mod clock;
 mod fuse;
 mod heap;
-mod local;
 mod locked;
 mod recording;
 
@@ -23,7 +22,6 @@ pub use self::books::IS_COUNTING;
 pub use self::cancel::{Uncancellable, say};
 use self::fuse::Fuse;
 pub use self::heap::IS_IN_YIELD;
-pub use self::local::Local;
 use self::recording::Recording;
 use crate::watch::{Job, Pool, Seat, Waited};
 
