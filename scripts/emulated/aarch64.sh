@@ -58,8 +58,10 @@ if [ $# -gt 0 ]; then
   exec "$@"
 fi
 set -x
-# Two tests that use no driver are left out, since qemu renumbers real-time signals.
+# Two tests that use no driver are left out, since qemu renumbers real-time signals. So is that of a limit on file sizes:
+# qemu writes the files of /proc that it makes up, and so any Rust program dies of the limit before its main.
 cargo test --locked --workspace --no-run
 cargo test --locked --workspace --no-fail-fast --lib --test api --test linux --test contract --test c --test run \
-  -- --skip the_command_inherits_the_callers_signal_settings --skip a_signal_arrives_once
+  -- --skip the_command_inherits_the_callers_signal_settings --skip a_signal_arrives_once \
+  --skip output_past_a_limit_on_file_sizes
 cargo test --locked --workspace --test bench -- with_a_driver

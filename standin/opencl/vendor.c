@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
@@ -57,17 +58,19 @@ static int launch(void *queue, void *kernel, unsigned dimensions, const size_t *
 }
 
 static Callback callback;
+static void *callback_data;
+static sem_t is_set;
 
-static void *call_back(void *data) {
-  spin(1);
-  callback(NULL, 0, data);
-  return NULL;
+static void *call_back(void *unused) {
+  while (!sem_wait(&is_set)) spin(1), callback(NULL, 0, callback_data);
+  return unused;
 }
 
 static int set_callback(void *event, int status, Callback function, void *data) {
   pthread_t thread;
-  calls++, callback = function;
-  return !event || status || pthread_create(&thread, NULL, call_back, data) || pthread_detach(thread);
+  if (!callback && (sem_init(&is_set, 0, 0) || pthread_create(&thread, NULL, call_back, NULL))) return -6;
+  calls++, callback = function, callback_data = data;
+  return !event || status || sem_post(&is_set);
 }
 
 static void *const TABLE[128] = {[41] = wait, [47] = wait, [48] = read_buffer, [59] = launch, [81] = set_callback};

@@ -1,5 +1,6 @@
-/* Reaches the OpenCL library that its argument names as a loader does, and waits three times in each of four ways. It
- * prints the number of calls that the library saw, and then for each way how many waits were never put to sleep. */
+/* Reaches the OpenCL library that its argument names as a loader does, and waits four times in each of four ways. It
+ * prints the number of calls that the library saw, and then for each way how many of the last three waits were never put
+ * to sleep. A thread that runs code for the first time may block for that alone, above all under emulation. */
 #include <semaphore.h>
 
 #include "driver.h"
@@ -17,13 +18,14 @@ int main(int count, char **arguments) {
   unsigned platforms;
   REQUIRE(!find("clNothing") && !list(0, NULL, &platforms) && !list(platforms, &it, NULL));
   int (**table)() = *(int (***)())it;
-  long calls, spun[5] = {0};
+  long calls, before[4], after[4];
   sem_t done;
   sem_init(&done, 0, 0);
   if (count > 2) load_driver();
   REQUIRE(table[59](it, it, 9, NULL, NULL, NULL, 0, NULL, NULL) == -30);
   for (int way = 0; way < 4; way++) {
-    for (int round = 0; round < 3; round++) {
+    for (int round = 0; round < 4; round++) {
+      if (round == 1) seen(&calls, &before[way]);
       size_t micros = 20000, zero = 0;
       char result = 0;
       OK(table[59](it, it, 1, NULL, &micros, NULL, 0, NULL, &event));
@@ -33,7 +35,8 @@ int main(int count, char **arguments) {
       if (way == 3) OK(table[81](event, 0, post, &done) || sem_wait(&done));
       if (count > 2) launch(NULL, 2000, NULL, new_word(), 1), OK(cuStreamSynchronize(NULL));
     }
-    seen(&calls, &spun[way + 1]);
+    seen(&calls, &after[way]);
   }
-  printf("%ld %ld %ld %ld %ld\n", calls, spun[1], spun[2] - spun[1], spun[3] - spun[2], spun[4] - spun[3]);
+  printf("%ld", calls);
+  for (int way = 0; way < 4; way++) printf(" %ld", after[way] - before[way]);
 }

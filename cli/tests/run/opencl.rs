@@ -28,10 +28,10 @@ fn seen(output: &str) -> (&str, Vec<bool>) {
 fn its_waits_and_its_callbacks_thread_sleep_beside_cuda_too_and_the_driver_sees_the_same_calls() {
     let (folder, program) = set_up();
     let plain = succeeds(folder.plain(&program).arg(NVIDIA)).0;
-    assert_eq!(seen(&plain), ("25", vec![true; 4]));
+    assert_eq!(seen(&plain), ("33", vec![true; 4]));
     for arguments in [&[NVIDIA][..], &[NVIDIA, "and CUDA"]] {
         let (out, err) = succeeds(folder.gpunap("run").arg(&program).args(arguments));
-        assert_eq!((seen(&out), &*err), (("25", vec![false; 4]), ""));
+        assert_eq!((seen(&out), &*err), (("33", vec![false; 4]), ""));
     }
 }
 
@@ -55,7 +55,7 @@ fn its_waits_are_reported_and_recorded_with_their_sizes() {
 fn another_vendors_library_is_left_alone() {
     let (folder, program) = set_up();
     let (out, report) = succeeds(folder.gpunap("run --report").args([&program, "./libpocl.so"]));
-    assert_eq!(seen(&out), ("25", vec![true; 4]));
+    assert_eq!(seen(&out), ("33", vec![true; 4]));
     assert!(!report.contains("\nopencl"), "{report}");
 }
 
