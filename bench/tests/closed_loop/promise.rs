@@ -169,18 +169,16 @@ fn a_set_of_one_stream_waits_as_a_waiter_does() {
         for run_time in [100 * US, 3 * MS, 20 * MS] {
             let sim = Sim::with_host(host.clone(), 1);
             let (stream, mut set) = (sim.stream(), Set::new(sim.waiter().build().unwrap()));
-            let mut before = (Duration::ZERO, Duration::ZERO);
+            let mut cpu = Duration::ZERO;
             for wait in 0..600 {
-                before = if wait == 100 { (sim.cpu_time(), sim.now()) } else { before };
+                cpu = if wait == 100 { sim.cpu_time() } else { cpu };
                 stream.launch(run_time);
                 set.insert(&stream, ());
                 set.wait_any().unwrap().unwrap().result.unwrap();
             }
             let [waiter] = bench(&host, &steady(run_time, 600), [Gpunap]);
-            let overhead = micros(sim.now() - before.1 - 500 * run_time) / 500.0;
-            let latency = waiter.latency_us + overhead - waiter.overhead_us;
-            let own = micros(sim.cpu_time() - before.0) / 500.0 + 3.0 * latency;
-            assert!(own < 1.15 * waiter.cost_us + 1.0, "{}: {own} {waiter:?}", host.name());
+            let own = micros(sim.cpu_time() - cpu) / 500.0;
+            assert!(own < 1.15 * waiter.cpu_us + 1.0, "{}: {own} {waiter:?}", host.name());
         }
     }
 }

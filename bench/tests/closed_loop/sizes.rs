@@ -19,7 +19,7 @@ fn sizes_that_tell_bring_the_cost_near_the_oracles() {
         let soon = |plan: &mut Plan| plan.warm_up_waits = 50;
         let [oracle, own] = mean_costs(&Host::cloud(), work, [Oracle, Gpunap], soon);
         // Each lower step is a level, and so is polled on the way. And a size between two steps may be on either.
-        let allowed = if shape.name() == "size-stepped" { 2.25 } else { 1.8 };
+        let allowed = if shape.name() == "size-stepped" { 2.25 } else { 1.75 };
         assert!(own <= allowed * oracle, "{}: {own} against {oracle}", shape.name());
     }
 }
