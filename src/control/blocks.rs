@@ -4,7 +4,7 @@ use super::estimate::Estimate;
 use super::sleeps::{ROWS, row_of};
 
 /// Blocking is at least this late on any host: an interrupt, and two threads to wake. Until it has had its trial it is
-/// taken to be twice that, as is reported of desktops.
+/// taken to be nearly twice that, as is reported of desktops.
 const LEAST_LATE: f64 = 20.0;
 
 #[derive(Default)]

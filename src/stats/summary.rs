@@ -98,7 +98,7 @@ impl Summary {
     }
 
     /// Whether the mean latency of the last few hundred waits is within a quarter above the
-    /// target. `None` without a target.
+    /// target. With a [percentile](crate::Builder::target_percentile), whether that is. `None` without a target.
     pub fn target_held(&self) -> Option<bool> {
         self.has_target.then_some(self.tally.recent_usage.0 <= 1.0)
     }
