@@ -57,11 +57,9 @@ pub struct Process {
 }
 
 impl Process {
-    /// Whether it has waited in CUDA's driver, and in OpenCL's.
-    pub fn has_waited(&self) -> [bool; 2] {
-        let kinds =
-            || self.entries.iter().map(|entry| entry.kind).filter(|&kind| kind != Kind::Query);
-        [false, true].map(|is_opencl| kinds().any(|kind| (kind == Kind::OpenCl) == is_opencl))
+    /// The kinds of call in which it has waited inside a driver.
+    pub fn kinds_waited_in(&self) -> impl Iterator<Item = Kind> {
+        self.entries.iter().map(|entry| entry.kind).filter(|&kind| kind != Kind::Query)
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) enum Verdict {
 pub(crate) fn review(schedule: Schedule<'_>, miss: f64, may_set_alarm: bool) -> Verdict {
     let Schedule { curve, sleeps, blocks, terms, .. } = schedule;
     // The driver wakes a thread too unevenly for a percentile, and polling at the target's pace is as cheap.
-    if terms.target.is_some_and(|target| target.tail.is_some()) && !sleeps.is_coarse() {
+    if terms.has_percentile() && !sleeps.is_coarse() {
         return Verdict::PollUntil(f64::INFINITY);
     }
     let (gain, until) = furthest_ahead(schedule, miss);

@@ -38,8 +38,6 @@ pub(crate) struct Terms {
     pub caution: f64,
     pub target: Option<Target>,
     pub slack: Slack,
-    /// Whether there is enough slack to wake late on purpose.
-    pub uses_slack: bool,
     /// The number of other waits on the thread, which share its sleeps.
     pub company: usize,
     /// The most time between two polls that the account allows, and how that grows as the wait goes on.
@@ -67,14 +65,17 @@ impl Terms {
         let sleep =
             if slack < 2.0 * NAP { sleeps.cost(NAP, true) } else { sleeps.cost(slack, false) };
         let poll_price = sleep.cpu / (SLACK_USED * (slack - sleep.very_late));
-        let relaxed = Self {
-            poll_price,
-            uses_slack: true,
-            first_wake: f64::INFINITY,
-            may_warm: false,
-            ..self
-        };
+        let relaxed = Self { poll_price, first_wake: f64::INFINITY, may_warm: false, ..self };
         if (0.0..self.price).contains(&poll_price) { relaxed } else { self }
+    }
+
+    /// Whether there is enough slack to wake late on purpose.
+    fn uses_slack(&self) -> bool {
+        self.poll_price < self.price
+    }
+
+    pub fn has_percentile(&self) -> bool {
+        self.target.is_some_and(|target| target.tail.is_some())
     }
 
     /// The longest gap after a miss at this time.
@@ -162,7 +163,7 @@ impl Schedule<'_> {
         if curve.is_unforeseen(miss) {
             aim = aim.min(miss + MAX_UNFORESEEN_GAP.0.max(MAX_UNFORESEEN_GAP.1 * miss));
         }
-        if terms.uses_slack && aim == due && aim - miss > 6.0 * NAP {
+        if terms.uses_slack() && aim == due && aim - miss > 6.0 * NAP {
             // Waking a little early would take another sleep, while waking late is free.
             let sleep = sleeps.cost(aim - miss, false);
             due += sleep.very_late - sleep.late;
@@ -173,7 +174,7 @@ impl Schedule<'_> {
             let lateness = curve.overdue(miss, aim);
             look.limit =
                 limit.unwrap_or_else(|| curve.when_late_by(miss, lateness + patience)).max(aim);
-            look.lateness = if terms.uses_slack || limit.is_some() { 0.0 } else { lateness };
+            look.lateness = if terms.uses_slack() || limit.is_some() { 0.0 } else { lateness };
         }
         // On a coarse timer no sleep may be short enough, yet the shortest can still beat spinning.
         let next_tick = miss + 1.5 * nap.very_late;
@@ -322,8 +323,11 @@ impl Schedule<'_> {
             sleep.cold_launch(lead > 0.0),
             if self.sleeps.is_watched { price.min(DEFAULT_PRICE) } else { price },
         );
-        let caller =
-            if self.terms.uses_slack { launch } else { (1.0 + price) * sleep.slowdown.max(launch) };
+        let caller = if self.terms.uses_slack() {
+            launch
+        } else {
+            (1.0 + price) * sleep.slowdown.max(launch)
+        };
         2.0 * sleep.cold_launch(false) + lead + caller
     }
 
@@ -337,7 +341,7 @@ impl Schedule<'_> {
     fn beats_spinning(&self, miss: f64, now: f64, length: f64, cost: SleepCost) -> bool {
         let asleep = length + (cost.late + cost.very_late) / 2.0;
         let overdue = self.curve.overdue(miss, now + asleep);
-        let is_free = self.terms.target.is_some_and(|target| target.tail.is_some());
-        cost.cpu + if is_free { 0.0 } else { self.terms.poll_price * overdue } < asleep - overdue
+        let price = if self.terms.has_percentile() { 0.0 } else { self.terms.poll_price };
+        cost.cpu + price * overdue < asleep - overdue
     }
 }

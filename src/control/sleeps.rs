@@ -143,7 +143,7 @@ impl Sleeps {
 
     fn work_out(&mut self, class: usize, row: usize) {
         let (total, rows, safe) = (self.total, &self.measured[class], safe_lateness(row));
-        let own = rows[row].late.current(total);
+        let (own, poll) = (rows[row].late.current(total), rows[row].poll.quantile(0.5));
         let (late, very_late) = own.or_else(|| self.measured[0][row].late.current(total)).map_or(
             (safe, 1.3 * safe),
             |it| {
@@ -162,20 +162,17 @@ impl Sleeps {
         (cost.late, cost.very_late) = (late + self.tick / 2.0, very_late + self.tick);
         if own.is_some() {
             // Some clocks cannot measure CPU, and some sandboxes count it in ticks of 10 ms.
-            let (cpu, poll) = (rows[row].cpu.quantile(0.5), rows[row].poll.quantile(0.5));
+            let cpu = rows[row].cpu.quantile(0.5);
             cost.cpu = poll + if cpu > 0.0 { cpu } else { LEAST_CPU.max(late / 2.0) };
-            let naps = || self.measured.iter().flat_map(|rows| &rows[..=row_of(NAP)]);
-            let warm = || {
-                naps()
-                    .rev()
-                    .find_map(|it| it.poll.current(total))
-                    .map_or(0.0, |it| it.quantile(0.5))
-            };
-            cost.coldness = if EDGES[row] > NAP { (poll - warm()).max(0.0) } else { 0.0 };
         }
         if EDGES[row] > NAP {
-            cost.coldness =
-                if self.is_watched { late / (2.0 * COLD_LAUNCH.0) } else { cost.coldness };
+            if self.is_watched {
+                cost.coldness = late / (2.0 * COLD_LAUNCH.0);
+            } else if own.is_some() {
+                let naps = self.measured.iter().flat_map(|rows| &rows[..=row_of(NAP)]);
+                let warm = naps.rev().find_map(|it| it.poll.current(total));
+                cost.coldness = (poll - warm.map_or(0.0, |it| it.quantile(0.5))).max(0.0);
+            }
             // A trial costs the caller dearly, so a neighbouring length's will do. Comparing with its slowest warm times
             // keeps a caller whose work varies from looking slowed.
             let caller = [row, row + 1, row - 1]

@@ -144,9 +144,8 @@ impl Wait {
             seen: Outcome::new(key, origin, miss, slack, is_assisted),
         };
         // Waits pay in very little until blocking has been measured, unless a percentile rules that out.
-        let is_for_tail = settings.target.is_some_and(|target| target.tail.is_some());
         let must_measure = is_assisted
-            && !is_for_tail
+            && !terms.has_percentile()
             && account.share_spent() > 0.125
             && !host.blocks.is_measured(predicted);
         wait.terms.stays_loaded = wait.schedule(engine).gains_by_staying_loaded(miss, predicted);

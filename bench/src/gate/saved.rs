@@ -6,15 +6,20 @@ use super::cell::Cell;
 
 /// To three decimals, which keeps the file short.
 fn rounded(mut cell: Cell) -> Cell {
-    let Cell { latency, worst_wait, cpu, block_latency, block_worst_wait, block_cpu, .. } =
-        &mut cell;
-    let round = |figure: &mut f64| *figure = (*figure * 1e3).round() / 1e3;
-    [latency, worst_wait, cpu, block_latency, block_worst_wait, block_cpu]
-        .into_iter()
-        .for_each(round);
-    [&mut cell.host_delay, &mut cell.estimate, &mut cell.bound, &mut cell.blocked_share]
-        .into_iter()
-        .for_each(round);
+    for figure in [
+        &mut cell.latency,
+        &mut cell.worst_wait,
+        &mut cell.cpu,
+        &mut cell.block_latency,
+        &mut cell.block_worst_wait,
+        &mut cell.block_cpu,
+        &mut cell.host_delay,
+        &mut cell.estimate,
+        &mut cell.bound,
+        &mut cell.blocked_share,
+    ] {
+        *figure = (*figure * 1e3).round() / 1e3;
+    }
     cell
 }
 

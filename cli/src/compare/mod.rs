@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use gpunap_protocol::{Mode, variable};
-use gpunap_report::{Process, SharedLedger, children_cpu};
+use gpunap_report::{Kind, Process, SharedLedger, children_cpu};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use self::advice::{Row, recommend};
@@ -95,8 +95,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
 /// Whether the runs so far have waited in OpenCL alone, to which the mode `block` does not apply.
 fn is_only_opencl(ledger: &SharedLedger) -> bool {
-    let waits = Vec::from_iter(ledger.read().iter().map(Process::has_waited));
-    waits.iter().any(|&[_, opencl]| opencl) && !waits.iter().any(|&[cuda, _]| cuda)
+    let kinds = Vec::from_iter(ledger.read().iter().flat_map(Process::kinds_waited_in));
+    !kinds.is_empty() && kinds.iter().all(|&kind| kind == Kind::OpenCl)
 }
 
 /// Shows what the command wrote, and gives a shell's status for its end.

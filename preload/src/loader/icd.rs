@@ -8,12 +8,12 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::Acquire;
 
 use gpunap_report::Kind;
 
 use super::elf::find_library;
-use super::imports;
+use super::{imports, symbol};
 use crate::calls::Call;
 use crate::calls::opencl::{is_driver, table};
 use crate::{current, process};
@@ -37,7 +37,7 @@ pub fn is_entry(name: &CStr) -> bool {
 /// Notes the function that a hook is to call. It returns `false` if that is not the driver's, or not the one noted before.
 fn note(real: &AtomicUsize, found: usize) -> bool {
     find_library(|library| library.holds(found).then(|| is_driver(library.path))) == Some(true)
-        && real.compare_exchange(0, found, AcqRel, Acquire).err().is_none_or(|noted| noted == found)
+        && symbol::set_once(real, found)
 }
 
 /// What to hand out in place of a function that was found by this name.

@@ -6,7 +6,7 @@
 use std::ffi::{CStr, c_int};
 use std::mem::transmute;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::Acquire;
 
 use gpunap_report::Kind;
 
@@ -90,13 +90,7 @@ impl Import {
             let Some(real) = bound.filter(|&to| to != self.ours && to != 0) else { continue };
             let real = yields::past_ours(real);
             // A slot that leads elsewhere than the first did is another tool's, which may be calling ours.
-            if real != 0
-                && self
-                    .real
-                    .compare_exchange(0, real, Release, Acquire)
-                    .err()
-                    .is_none_or(|it| it == real)
-            {
+            if real != 0 && symbol::set_once(self.real, real) {
                 library.replace(slot, self.ours);
             }
         }

@@ -5,7 +5,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use super::elf::find_library;
 use super::glibc;
@@ -165,6 +165,12 @@ pub fn keep_driver() {
 pub fn load(name: &CStr) {
     // SAFETY: the name is terminated, and loading runs only the driver's own initialisers.
     quietly(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY) });
+}
+
+/// Notes the function that one of ours is to call. It returns `false` if another was noted before.
+pub fn set_once(real: &AtomicUsize, function: usize) -> bool {
+    let noted = real.compare_exchange(0, function, Ordering::AcqRel, Ordering::Acquire).err();
+    noted.is_none_or(|noted| noted == function)
 }
 
 /// One of the driver's exported functions.
