@@ -210,7 +210,7 @@ impl Schedule<'_> {
         }
         let naps = self.by_naps(look, now, lead);
         let is_far = !matches!(naps, Some((_, Move::Sleep { count: 1.0, .. })));
-        let long = if is_far { self.by_long_sleeps(look, now) } else { None };
+        let long = if is_far { self.by_long_sleeps(look, now, naps.is_some()) } else { None };
         match [naps, long].into_iter().flatten().min_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((_, sleep @ Move::Sleep { length, cost, count }))
                 if (count > 1.0 && length > cost.cpu)
@@ -246,12 +246,12 @@ impl Schedule<'_> {
     }
 
     /// The cost of sleeping towards a poll, with as few others on the way as are allowed, and the first sleep.
-    fn by_long_sleeps(&self, look: &Look, now: f64) -> Option<(f64, Move)> {
+    fn by_long_sleeps(&self, look: &Look, now: f64, can_nap: bool) -> Option<(f64, Move)> {
         let Self { sleeps, load, terms, .. } = *self;
         let (nap, is_coarse, whole) =
             (sleeps.cost(NAP, false), sleeps.is_coarse(), look.time() - now);
         let most =
-            if terms.stays_loaded && !is_coarse { load.longest_loaded() } else { f64::INFINITY };
+            if terms.stays_loaded && can_nap { load.longest_loaded() } else { f64::INFINITY };
         // The poll after the sleep runs cold too, and comes before the warm-up.
         let own = (whole.min(most), load.is_loaded(whole.min(most)));
         let (slept, is_loaded) = load.cooled_by.filter(|it| it.0 > own.0).unwrap_or(own);
