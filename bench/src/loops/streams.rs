@@ -118,7 +118,6 @@ pub(super) struct Threads<R>(Vec<Worker<R>>);
 struct Worker<R> {
     lane: Lane<R>,
     waiting: Waiting,
-    overheads: Overheads,
     /// The CPU clock at the start and the end of the last run.
     cpu: (Duration, Duration),
 }
@@ -129,8 +128,7 @@ impl<R: Rig> Threads<R> {
         waiting: impl Fn(&R) -> Result<Waiting, Error>,
     ) -> Result<Self, Error> {
         let worker = |lane: Lane<R>| {
-            let (overheads, cpu) = Default::default();
-            Ok(Worker { waiting: waiting(&lane.rig)?, lane, overheads, cpu })
+            Ok(Worker { waiting: waiting(&lane.rig)?, lane, cpu: Default::default() })
         };
         Lane::all(rigs).into_iter().map(worker).collect::<Result<_, _>>().map(Self)
     }
@@ -138,8 +136,14 @@ impl<R: Rig> Threads<R> {
 
 impl<R: Rig> Worker<R> {
     /// Where threads share a core, some get going late. All count from the first one's `start`.
-    fn run(&mut self, rows: &[Row], limit: f64, start: &OnceLock<Duration>) -> Result<(), Error> {
-        let Self { lane, waiting, overheads, cpu } = self;
+    fn run(
+        &mut self,
+        rows: &[Row],
+        limit: f64,
+        start: &OnceLock<Duration>,
+        overheads: &mut Overheads,
+    ) -> Result<(), Error> {
+        let Self { lane, waiting, cpu } = self;
         cpu.0 = lane.rig.cpu_time();
         let now = lane.rig.now();
         lane.start(if R::SHARES_CLOCKS { *start.get_or_init(|| now) } else { now });
@@ -162,25 +166,26 @@ impl<R: Rig> Loop<R> for Threads<R> {
         limit: f64,
         overheads: &mut Overheads,
     ) -> Result<Totals, Error> {
+        // Each takes 270 kB, so only the strategy whose turn it is has them.
+        let mut own = Vec::from_iter(self.0.iter().map(|_| Overheads::default()));
         // The gate keeps the making of threads out of the measurement.
         let (gate, start) = (RwLock::new(()), OnceLock::new());
         std::thread::scope(|scope| {
             let closed = gate.write();
-            let threads = self.0.iter_mut().map(|worker| {
+            let threads = self.0.iter_mut().zip(&mut own).map(|(worker, own)| {
                 Builder::new().spawn_scoped(scope, || {
                     drop(gate.read());
-                    worker.run(rows, limit, &start)
+                    worker.run(rows, limit, &start, own)
                 })
             });
             let threads = threads.collect::<io::Result<Vec<_>>>();
             drop(closed);
-            threads.map_err(|error| Error::Poll(error.into()))?.into_iter().try_for_each(|thread| {
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
+            let refused = |error| format!("cannot start a thread for each stream: {error}");
+            threads.map_err(|error| Error::Poll(refused(error).into()))?.into_iter().try_for_each(
+                |thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
         })?;
-        for worker in &mut self.0 {
-            overheads.absorb(&mut worker.overheads);
-        }
+        own.iter().for_each(|own| overheads.absorb(own));
         let spans = self.0.iter().map(|worker| worker.cpu);
         let cpu = if R::SHARES_CLOCKS {
             let whole = spans.reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)));

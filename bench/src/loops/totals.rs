@@ -82,11 +82,10 @@ impl Overheads {
         self.max = self.max.max(micros);
     }
 
-    /// Moves another's iterations into this one.
-    pub fn absorb(&mut self, other: &mut Self) {
+    /// Adds another's iterations to this one.
+    pub fn absorb(&mut self, other: &Self) {
         self.nanos += &other.nanos;
-        self.max = self.max.max(std::mem::take(&mut other.max));
-        other.nanos.reset();
+        self.max = self.max.max(other.max);
     }
 
     pub fn p99(&self) -> f64 {
