@@ -1,8 +1,11 @@
 //! Waits in which the driver makes the looks: a miss goes in, and perhaps a sleep comes out.
 
-use crate::control::{NAP, STAKE, Slept, WATCHED_INCOME};
+use std::time::Duration;
+
+use crate::control::{NAP, STAKE, Slept, Target, WATCHED_INCOME};
 use crate::history::Work;
 use crate::stats::Totals;
+use crate::time::micros;
 use crate::wait::{Engine, Settings, Start, Step, Turn, Wait};
 
 /// A sleep to take before the next look. Times are microseconds.
@@ -21,6 +24,12 @@ pub struct Watcher {
     wait: Option<Watched>,
     /// The sums that have been given out.
     told: Totals,
+    own_target: Option<Target>,
+    /// The latency of all waits before the latest, and whether that one slept.
+    settled: f64,
+    has_slept: bool,
+    /// The latency of the last wait with a sleep that has been learned from.
+    lateness: Option<f64>,
 }
 
 struct Watched {
@@ -36,7 +45,25 @@ impl Watcher {
     pub(crate) fn new(settings: Settings, tick: f64) -> Self {
         let mut engine = Engine::new(Settings { is_watched: true, ..settings });
         engine.host.sleeps.report_tick(tick);
-        Self { engine, wait: None, told: Totals::default() }
+        let (told, own_target) = (Totals::default(), settings.target);
+        Self {
+            engine,
+            wait: None,
+            told,
+            own_target,
+            settled: 0.0,
+            has_slept: false,
+            lateness: None,
+        }
+    }
+
+    /// Puts a latency in place of its own target's, or takes that back.
+    pub fn set_target(&mut self, latency: Option<Duration>) {
+        let tail = self.own_target.and_then(|it| it.tail);
+        let target = latency.map(|it| Target { latency: micros(it), tail }).or(self.own_target);
+        if target != self.engine.settings.target {
+            self.engine.set_target(target);
+        }
     }
 
     /// Begins a wait for work that was launched at `origin`. The caller was first seen again, after its last
@@ -48,6 +75,10 @@ impl Watcher {
         let mut key = engine.models.find(work.key);
         key.size = work.size;
         let wait = Wait::begin(engine, Start::new(key, origin.min(now)), now, false);
+        let before = std::mem::replace(&mut self.settled, engine.totals().latency);
+        if std::mem::take(&mut self.has_slept) {
+            self.lateness = Some(self.settled - before);
+        }
         self.wait = Some(Watched { wait, began: now, spin_until: now, woke: None });
     }
 
@@ -75,7 +106,7 @@ impl Watcher {
         let (engine, Sleep { length, .. }, late) = (&mut self.engine, sleep, woke - sleep.until);
         if let Some(it) = &mut self.wait {
             it.wait.slept(engine, length, late, 1, length + late, cpu);
-            it.woke = Some(woke);
+            (it.woke, self.has_slept) = (Some(woke), true);
         } else {
             let is_loaded = engine.host.load.is_loaded(length);
             engine.host.sleeps.slept(Slept { length, late, cpu, is_loaded }, None);
@@ -83,12 +114,17 @@ impl Watcher {
     }
 
     /// Ends the wait. The work ended after the last miss, and the look that was made at `hit` saw that.
-    pub fn end(&mut self, miss: f64, hit: f64) {
-        let Some(it) = &mut self.wait else { return };
+    ///
+    /// If it slept, this gives a wait's latency. Working that out would add to it, so it is that of the one before,
+    /// except for the first.
+    pub fn end(&mut self, miss: f64, hit: f64) -> Option<f64> {
+        let it = self.wait.as_mut()?;
         it.wait.skipped_to(miss);
         it.wait.hit(hit, it.began, || None);
         it.wait.end(&mut self.engine, hit, hit - it.began, 1, None);
         self.wait = None;
+        let first = || self.engine.totals().latency - self.settled;
+        self.has_slept.then(|| self.lateness.unwrap_or_else(first))
     }
 
     /// A sleep of up to this length, outside a wait, whose lateness work that is queued should hide. The account

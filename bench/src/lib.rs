@@ -27,7 +27,7 @@ mod waiting;
 pub use calibrate::calibrate;
 pub use gpu::Gpu;
 pub use hosts::{HOST_NAMES, parse_host};
-pub use measure::{Figures, PRICE, ROUNDS, measure};
+pub use measure::{Figures, ROUNDS, measure};
 pub use plan::Plan;
 pub use rig::Rig;
 pub use sim_rig::SimRig;

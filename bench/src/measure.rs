@@ -27,7 +27,7 @@ const WARM_UP_SHARE: f64 = 0.5;
 const MOST_LEFT_OUT: f64 = 0.25;
 
 /// The weight of latency in the cost, which is also gpunap's default price.
-pub const PRICE: f64 = 3.0;
+const PRICE: f64 = 3.0;
 
 /// The one number that strategies are ranked by.
 pub(crate) fn cost(cpu: f64, latency: f64) -> f64 {

@@ -1,9 +1,9 @@
 //! The benchmark's verdicts and profiles, in sentences.
 
 use gpunap::internals::ALWAYS_BRIEF;
-use gpunap_trace::{Profile, Run};
+use gpunap_trace::Profile;
 
-use crate::verdict::{Advice, Verdict, brief_share};
+use crate::verdict::{Advice, FULL_QUEUE_SAVING, Shares, Verdict};
 
 /// More names than this make a sentence hard to read.
 const MAX_NAMES: usize = 4;
@@ -132,35 +132,68 @@ fn count(number: u64, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
-/// How much of a profile's run went to waiting, and in which calls.
-pub fn summary(profile: &Profile, run: &Run) -> Vec<String> {
-    let waits: u64 = run.calls.iter().map(|calls| calls.waits).sum();
-    let calls: Vec<String> =
-        run.calls.iter().map(|it| format!("{} {:.1?} ({})", it.kind, it.time, it.waits)).collect();
-    let mut lines = vec![
-        format!(
-            "{} spent {} of its run in waits for the GPU: {:.1?} of {:.1?}, in {} on {}.",
-            profile.name,
-            percent(run.wait_share()),
-            run.waiting,
-            run.length,
-            count(waits, "wait"),
-            count(run.threads as u64, "thread")
-        ),
-        format!("  By call: {}.", calls.join(", ")),
-    ];
-    let kept: usize = profile.workloads.iter().map(|workload| workload.rows().len()).sum();
-    if (kept as u64) < waits {
-        lines.push(format!("  The first {kept} are replayed."));
+/// How much of a profile's run went to waiting and in which calls, and then its notes. It may be empty.
+pub fn summary(profile: &Profile) -> Vec<String> {
+    let (name, notes) = (&profile.name, notes(profile));
+    let waits = count(profile.calls.iter().map(|calls| calls.waits).sum(), "wait");
+    let calls: Vec<String> = profile
+        .calls
+        .iter()
+        .map(|it| format!("{} {:.1?} ({})", it.kind, it.time, it.waits))
+        .collect();
+    let mut lines = match &profile.run {
+        Some(run) => vec![
+            format!(
+                "{name} spent {} of its run in waits for the GPU: {:.1?} of {:.1?}, in {waits} on {}.",
+                percent(run.wait_share()),
+                run.waiting,
+                run.length,
+                count(run.threads as u64, "thread")
+            ),
+            format!("  By call: {}.", calls.join(", ")),
+        ],
+        None if notes.is_empty() => Vec::new(),
+        None => vec![format!("{name} has {waits}.")],
+    };
+    lines.extend(notes.iter().map(|note| format!("  {note}")));
+    lines
+}
+
+/// What was left out of a file or its replay, and what else a reader of its verdict should know.
+pub fn notes(profile: &Profile) -> Vec<String> {
+    let (shares, mut notes) = (Shares::of(profile), Vec::new());
+    if profile.is_cut {
+        notes.push("The file's last row is cut off, and was left out.".into());
     }
-    if let share @ NOTABLE.. = brief_share(profile) {
-        lines.push(format!(
-            "  Waits under {ALWAYS_BRIEF} µs are {} of that time. Only the library sleeps in those, and `gpunap run` does not.",
-            percent(share)
+    let launches = profile.full_queue().map_or(0, |calls| calls.waits);
+    if launches > 0 {
+        notes.push(format!(
+            "Launches into a full queue are {} of the waiting, and are not replayed. Blocking saves nothing in them; \
+             `gpunap run` saves about {} of their CPU, and adds no time.",
+            percent(shares.full_queue),
+            percent(FULL_QUEUE_SAVING)
         ));
     }
-    if run.is_estimate {
-        lines.push("  It has no GPU activity, so copies and frees are judged by their length. With nsys, add the report cuda_gpu_trace.".into());
+    if shares.no_flag > 0.0 {
+        notes.push(format!(
+            "OpenCL's waits are {} of the waiting. They have no blocking flag, so the verdict \
+             credits blocking with nothing in them.",
+            percent(shares.no_flag)
+        ));
     }
-    lines
+    let waits = profile.calls.iter().map(|calls| calls.waits).sum::<u64>() - launches;
+    let kept: usize = profile.workloads.iter().map(|workload| workload.rows().len()).sum();
+    if (kept as u64) < waits {
+        notes.push(format!("The first {kept} are replayed."));
+    }
+    if profile.run.is_some() && shares.brief >= NOTABLE {
+        notes.push(format!(
+            "Waits under {ALWAYS_BRIEF} µs are {} of the waiting. Only the library sleeps in those, and `gpunap run` does not.",
+            percent(shares.brief)
+        ));
+    }
+    if profile.run.as_ref().is_some_and(|run| run.is_estimate) {
+        notes.push("It has no GPU activity, so copies and frees are judged by their length. With nsys, add the report cuda_gpu_trace.".into());
+    }
+    notes
 }

@@ -7,14 +7,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use gpunap::Waiter;
 use gpunap_bench::{Figures, Gpu, Plan, SimRig, Strategy, measure, parse_host, shapes};
+use gpunap_report::printable;
 use gpunap_sim::Host;
 use gpunap_trace::{Profile, Workload};
 use humantime::parse_duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::plot;
-use crate::report::{self, Report};
-use crate::verdict::Verdict;
+use crate::report::Report;
+use crate::verdict::{Shares, Verdict};
 
 /// The run times, in microseconds, of the workloads used when no trace is given.
 const STEADY: [u64; 7] = [20, 100, 300, 1_000, 3_000, 10_000, 50_000];
@@ -44,7 +45,8 @@ enum DeviceChoice {
 #[derive(clap::Args)]
 pub struct Args {
     /// What to replay: PyTorch profiler exports (.json, .json.gz), the CSV of `nsys stats --report
-    /// cuda_api_trace`, or traces with a column duration_us [default: steady kernels]
+    /// cuda_api_trace,cuda_gpu_trace` in one file or two, or traces with a column duration_us
+    /// [default: steady kernels]
     #[arg(value_name = "FILE")]
     traces: Vec<PathBuf>,
     /// Where to run
@@ -197,7 +199,7 @@ fn measure_all(
     let bar = ProgressBar::new(100 * jobs.len() as u64)
         .with_style(ProgressStyle::with_template("{bar:30} {percent:>3}% {msg}")?);
     let results = jobs.iter().enumerate().map(|(index, (workload, plan))| {
-        bar.set_message(report::printable(workload.name()));
+        bar.set_message(printable(workload.name()));
         let progress = |share: f64| bar.set_position((100.0 * (index as f64 + share)) as u64);
         match device {
             Device::Gpu(gpu) => measure(gpu, workload, plan, progress),
@@ -211,7 +213,7 @@ fn measure_all(
     Ok(results?)
 }
 
-/// One verdict for each profile that has a run, and one for each other workload.
+/// One verdict for each profile that has a run or waits that blocking does not reach, and one for each other workload.
 fn verdicts(profiles: &[Profile], mut results: &[Vec<Figures>]) -> Vec<Verdict> {
     let each = |results: &[Vec<Figures>]| -> Vec<_> {
         results.iter().filter_map(|rows| Verdict::of_workload(rows)).collect()
@@ -219,9 +221,10 @@ fn verdicts(profiles: &[Profile], mut results: &[Vec<Figures>]) -> Vec<Verdict> 
     let mut verdicts = Vec::new();
     for profile in profiles {
         let own = results.split_off(..profile.workloads.len()).unwrap_or_default();
-        match &profile.run {
-            Some(run) => verdicts.extend(Verdict::of_profile(profile, run, own)),
-            None => verdicts.extend(each(own)),
+        if profile.run.is_some() || Shares::of(profile).is_beyond_blocking() {
+            verdicts.extend(Verdict::of_profile(profile, own));
+        } else {
+            verdicts.extend(each(own));
         }
     }
     verdicts.extend(each(results));
@@ -230,7 +233,7 @@ fn verdicts(profiles: &[Profile], mut results: &[Vec<Figures>]) -> Vec<Verdict> 
 
 pub fn run(args: &Args) -> Result<()> {
     let plan = plan(args)?;
-    let profiles = args.traces.iter().map(Profile::read).collect::<Result<Vec<_>, _>>()?;
+    let profiles = Profile::read_all(&args.traces)?;
     let mut device = Device::choose(args)?;
     let time_limit = args.seconds.filter(|_| matches!(device, Device::Gpu(_)));
     let replay = Plan { time_limit, ..plan.clone() };
@@ -251,7 +254,7 @@ pub fn run(args: &Args) -> Result<()> {
     for spin in spins
         .filter(|spin| args.depth > 1 && spin.iterations < LEAST_DEPTHS * u64::from(args.depth))
     {
-        let name = report::printable(&spin.workload);
+        let name = printable(&spin.workload);
         let _ = writeln!(
             io::stderr(),
             "{name} had too few launches to stay at that depth, so its CPU reads low; raise --seconds or use a longer trace."

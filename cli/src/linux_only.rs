@@ -13,6 +13,8 @@ pub enum Command {
     /// Needs Linux.
     Status(Args),
     /// Needs Linux.
+    Set(Args),
+    /// Needs Linux.
     Compare(Args),
     /// Needs Linux.
     Library(Args),
@@ -28,6 +30,7 @@ pub fn refuse(command: &Command) -> Result<ExitCode> {
     let name = match command {
         Command::Run(_) => "run",
         Command::Status(_) => "status",
+        Command::Set(_) => "set",
         Command::Compare(_) => "compare",
         Command::Library(_) => "library",
     };

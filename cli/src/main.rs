@@ -5,12 +5,16 @@ mod bench;
 mod calibrate;
 #[cfg(has_preload)]
 mod compare;
+#[cfg(has_preload)]
+mod jobs;
 #[cfg(not(target_os = "linux"))]
 mod linux_only;
 mod plot;
 mod report;
 #[cfg(has_preload)]
 mod run;
+#[cfg(has_preload)]
+mod set;
 #[cfg(has_preload)]
 mod status;
 mod verdict;
@@ -19,8 +23,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use gpunap_report::printable;
 
-/// Wait for CUDA work with the latency of spinning, for less CPU than blocking.
+/// Wait for CUDA work about as promptly as spinning does, without burning a core.
 #[derive(Parser)]
 #[command(name = "gpunap", version)]
 enum Command {
@@ -34,7 +39,10 @@ enum Command {
     /// Show what gpunap has saved and cost a job that is still running.
     #[cfg(has_preload)]
     Status(status::Args),
-    /// Time a command in the modes spin, block and nap, and say which to use.
+    /// Change the mode or the target of a job that is running.
+    #[cfg(has_preload)]
+    Set(set::Args),
+    /// Measure what each mode does to a command or to a running job, and say which to use.
     #[cfg(has_preload)]
     Compare(compare::Args),
     /// Print the path of the library that `run` preloads, for LD_PRELOAD.
@@ -45,15 +53,25 @@ enum Command {
     LinuxOnly(linux_only::Command),
 }
 
+/// A complaint about an argument quotes it, so it is made again from arguments that are safe to print.
+fn parse() -> Command {
+    Command::try_parse().unwrap_or_else(|error| {
+        let safe = std::env::args_os().map(|word| printable(&word.to_string_lossy()));
+        Command::try_parse_from(safe).err().unwrap_or(error).exit()
+    })
+}
+
 fn main() -> ExitCode {
     let succeeded = |()| ExitCode::SUCCESS;
-    let result = match Command::parse() {
+    let result = match parse() {
         Command::Bench(args) => bench::run(&args).map(succeeded),
         Command::Calibrate => calibrate::run().map(succeeded),
         #[cfg(has_preload)]
         Command::Run(args) => run::run(&args),
         #[cfg(has_preload)]
         Command::Status(args) => status::run(&args).map(succeeded),
+        #[cfg(has_preload)]
+        Command::Set(args) => set::run(&args).map(succeeded),
         #[cfg(has_preload)]
         Command::Compare(args) => compare::run(&args),
         #[cfg(has_preload)]
@@ -69,6 +87,6 @@ fn main() -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    let _ = writeln!(io::stderr(), "error: {error:#}");
+    let _ = writeln!(io::stderr(), "error: {}", printable(&format!("{error:#}")));
     ExitCode::FAILURE
 }

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use gpunap_bench::{Figures, Strategy};
+use gpunap_report::printable;
 use plotters::coord::Shift;
 use plotters::prelude::*;
-
-use crate::report::printable;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 

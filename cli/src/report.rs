@@ -2,6 +2,7 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 use gpunap_bench::Figures;
+use gpunap_report::printable;
 use gpunap_trace::{Profile, Run};
 use serde_json::{Value, json};
 
@@ -34,11 +35,6 @@ const FULL: &[Column] = &[
 const FULL_LEGEND: &str = "Times are µs an iteration. Latency is relative to spin, ± is the standard \
     deviation\nbetween rounds, and cost is CPU + 3 × latency.";
 
-/// Users' text without the control characters that a terminal would obey and XML forbids.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}")
-}
-
 pub struct Report<'a> {
     pub device: &'a str,
     pub is_simulated: bool,
@@ -55,11 +51,15 @@ impl Report<'_> {
 
     pub fn json(&self) -> serde_json::Result<String> {
         let advice = |it: &Verdict| json!({ "for": it.subject, "advice": it.advice.name() });
+        let notes = self.profiles.iter().flat_map(|it| {
+            answer::notes(it).into_iter().map(|note| json!({ "for": it.name, "note": note }))
+        });
         serde_json::to_string_pretty(&json!({
             "device": self.device,
             "verdict": answer::sentences(self.verdicts, self.is_simulated).map(|it| it.join(" ")),
             "advice": self.verdicts.iter().map(advice).collect::<Value>(),
             "profiles": self.runs().map(profile_json).collect::<Value>(),
+            "notes": notes.collect::<Value>(),
             "rows": self.results.concat(),
         }))
     }
@@ -71,15 +71,19 @@ impl Report<'_> {
         let (columns, legend) = if is_brief { (BRIEF, BRIEF_LEGEND) } else { (FULL, FULL_LEGEND) };
         let mut parts = vec![printable(self.device)];
         parts.extend(answer::sentences(self.verdicts, self.is_simulated).map(lines));
-        parts.extend(self.runs().map(|(profile, run)| lines(answer::summary(profile, run))));
-        parts.extend([table(columns, self.results), legend.into()]);
+        parts.extend(
+            self.profiles.iter().map(answer::summary).filter(|it| !it.is_empty()).map(lines),
+        );
+        if !self.results.is_empty() {
+            parts.extend([table(columns, self.results), legend.into()]);
+        }
         parts.join("\n\n")
     }
 }
 
 fn profile_json((profile, run): (&Profile, &Run)) -> Value {
     let micros = |time: std::time::Duration| time.as_nanos() as f64 / 1e3;
-    let calls = run
+    let calls = profile
         .calls
         .iter()
         .map(|it| json!({ "call": it.kind, "waits": it.waits, "time_us": micros(it.time) }));

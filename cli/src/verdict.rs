@@ -1,18 +1,17 @@
 //! Whether gpunap is worth it, as far as the benchmark's figures show.
 
 use gpunap::internals::ALWAYS_BRIEF;
-use gpunap_bench::{Figures, PRICE, ROUNDS, Strategy};
-use gpunap_trace::{Profile, Row, Run};
+use gpunap_bench::{Figures, ROUNDS, Strategy};
+use gpunap_report::{Choice, Effect, Estimate, NOTABLE_CPU, choose};
+use gpunap_trace::{Calls, Profile, Row, Run};
 
-/// A saving is worth having from this share of a core, as in `gpunap compare`.
-const WORTHWHILE_CPU: f64 = 0.05;
+/// Waits of this many microseconds need no five rounds. Blocking was measured to be up to 0.6 ms late, which is
+/// too small a share of them to matter.
+const LONG_WAIT: f64 = 100e3;
 
-/// Blocking is prompt enough if it adds at most this share more to the time than gpunap does.
-const WORTHWHILE_TIME: f64 = 0.01;
-
-/// Student's t at 95% for five rounds, over the root of five. It turns their spread into a margin for their mean.
-const MARGIN: f64 = 1.242;
-const _: () = assert!(ROUNDS == 5);
+/// The share of a full queue's CPU that `gpunap run` saves. A program that only filled its queue took 8% of a
+/// core under it, launches included, and ran no longer.
+pub const FULL_QUEUE_SAVING: f64 = 0.9;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Advice {
@@ -37,46 +36,29 @@ impl Advice {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Estimate {
-    pub mean: f64,
-    margin: f64,
-}
-
-impl Estimate {
-    fn add(&mut self, mean: f64, spread: f64, weight: f64) {
-        self.mean += weight * mean;
-        self.margin += weight * MARGIN * spread;
-    }
-
-    /// Whether it is more than the other by over `least`, and by more than the noise.
-    fn exceeds(self, other: Self, least: f64) -> bool {
-        self.mean - other.mean > least.max(self.margin.hypot(other.margin))
-    }
-
-    /// Its size, or zero if that lies within the noise or is negative.
-    pub fn clear(self) -> f64 {
-        if self.exceeds(Self::default(), 0.0) { self.mean } else { 0.0 }
+impl From<Choice> for Advice {
+    fn from(choice: Choice) -> Self {
+        match choice {
+            Choice::Nap => Self::Gpunap,
+            // The blocking flag needs nothing to be installed.
+            Choice::Block | Choice::Either => Self::Block,
+            Choice::Spin => Self::NoGain,
+        }
     }
 }
 
-/// What a strategy changes, against spinning.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Effect {
-    /// As a share of the CPU that spinning takes.
-    pub saved: Estimate,
-    /// As a share of the time.
-    pub added: Estimate,
-}
-
-impl Effect {
-    /// Counts a workload that has this share of the waiting, where each microsecond of latency adds `per_micro`.
-    fn add(&mut self, own: &Figures, spin: &Figures, share: f64, per_micro: f64) {
-        // Spinning's CPU is the length of the kernels, so its spread is theirs and no noise.
-        let per_cpu = share / spin.cpu_us.max(f64::MIN_POSITIVE);
-        self.saved.add(spin.cpu_us - own.cpu_us, own.cpu_spread_us, per_cpu);
-        self.added.add(own.latency_us, own.latency_spread_us, per_micro);
-    }
+/// Counts a workload that has this share of the waiting, where each microsecond of latency adds `per_micro`.
+fn count(effect: &mut Effect, own: &Figures, spin: &Figures, share: f64, per_micro: f64) {
+    // Where the noise is not known, it is taken to be as large as the figures themselves.
+    let (cpu_spread, latency_spread) = match has_every_round(own) {
+        true => (own.cpu_spread_us, own.latency_spread_us),
+        false => (own.cpu_us, own.latency_us.abs()),
+    };
+    // Spinning's CPU is the length of the kernels, so its spread is theirs and no noise.
+    let saved = Estimate::of_mean(spin.cpu_us - own.cpu_us, cpu_spread, ROUNDS);
+    let added = Estimate::of_mean(own.latency_us, latency_spread, ROUNDS);
+    effect.saved = effect.saved.plus(saved.scaled(share / spin.cpu_us.max(f64::MIN_POSITIVE), 0.0));
+    effect.added = effect.added.plus(added.scaled(per_micro, 0.0));
 }
 
 /// The answer for a workload, or for a profile as a whole.
@@ -99,9 +81,42 @@ fn replayed(profile: &Profile, least: f64) -> f64 {
     profile.workloads.iter().map(|it| time(it.rows(), least)).sum()
 }
 
-/// The share of a profile's waiting that `gpunap run` does not sleep in.
-pub fn brief_share(profile: &Profile) -> f64 {
-    1.0 - replayed(profile, ALWAYS_BRIEF) / replayed(profile, 0.0).max(f64::MIN_POSITIVE)
+fn seconds<'a>(calls: impl IntoIterator<Item = &'a Calls>) -> f64 {
+    calls.into_iter().map(|calls| calls.time.as_secs_f64()).sum()
+}
+
+/// The parts of a profile's waiting that some strategy leaves to spin, each from 0 to 1.
+pub struct Shares {
+    /// Launches into a full queue. They spin under blocking, and are not replayed.
+    pub full_queue: f64,
+    /// OpenCL's waits, for which there is no blocking flag.
+    pub no_flag: f64,
+    /// Waits that `gpunap run` does not sleep in.
+    pub brief: f64,
+}
+
+impl Shares {
+    pub fn of(profile: &Profile) -> Self {
+        let all = seconds(&profile.calls).max(f64::MIN_POSITIVE);
+        let full_queue = seconds(profile.full_queue()) / all;
+        let no_flag = profile.calls.iter().filter(|it| it.kind == "opencl");
+        let [total, long] = [0.0, ALWAYS_BRIEF].map(|least| replayed(profile, least));
+        let brief = (1.0 - full_queue) * (1.0 - long / total.max(f64::MIN_POSITIVE));
+        Self { full_queue, no_flag: seconds(no_flag) / all, brief }
+    }
+
+    /// Whether the replay of blocking overstates what it would save.
+    pub fn is_beyond_blocking(&self) -> bool {
+        self.full_queue + self.no_flag > 0.0
+    }
+}
+
+fn iteration(spin: &Figures) -> f64 {
+    1e6 * spin.streams as f64 / spin.kernels_per_second
+}
+
+fn mean_wait(spin: &Figures) -> f64 {
+    iteration(spin) - spin.overhead_us
 }
 
 /// With fewer waits than rounds, the noise is not known.
@@ -109,25 +124,15 @@ fn has_every_round(row: &Figures) -> bool {
     row.iterations >= ROUNDS as u64
 }
 
+/// Whether the noise is known, or too small to matter.
+fn is_conclusive(spin: &Figures) -> bool {
+    has_every_round(spin) || mean_wait(spin).round() >= LONG_WAIT
+}
+
 /// The rows of spinning, blocking and gpunap, if all three ran.
 fn three(rows: &[Figures]) -> Option<[&Figures; 3]> {
     let row = |strategy| rows.iter().find(|row| row.strategy == strategy);
     Some([row(Strategy::Spin)?, row(Strategy::Block)?, row(Strategy::Gpunap)?])
-}
-
-/// The choice between the three, where spinning takes this many cores.
-fn choose(block: Effect, gpunap: Effect, cores: f64) -> Advice {
-    let least_saved = WORTHWHILE_CPU / cores;
-    let saves = |it: Effect| it.saved.exceeds(Estimate::default(), least_saved);
-    let gain = |it: Effect| cores * it.saved.mean - PRICE * it.added.mean.max(0.0);
-    let is_better = (block.added.exceeds(gpunap.added, WORTHWHILE_TIME)
-        || gpunap.saved.exceeds(block.saved, least_saved))
-        && gain(gpunap) > gain(block);
-    match [block, gpunap].map(|it| saves(it) && gain(it) > 0.0) {
-        [pays, true] if is_better || !pays => Advice::Gpunap,
-        [true, _] => Advice::Block,
-        _ => Advice::NoGain,
-    }
 }
 
 impl Verdict {
@@ -143,73 +148,53 @@ impl Verdict {
 
     pub fn of_workload(rows: &[Figures]) -> Option<Self> {
         let [spin, block, gpunap] = three(rows)?;
-        let iteration = 1e6 * spin.streams as f64 / spin.kernels_per_second;
         let [block, gpunap] = [block, gpunap].map(|own| {
             let mut effect = Effect::default();
-            effect.add(own, spin, 1.0, iteration.recip());
+            count(&mut effect, own, spin, 1.0, iteration(spin).recip());
             effect
         });
-        let advice = match choose(block, gpunap, 1.0) {
-            _ if !has_every_round(spin) => Advice::TooFew,
-            Advice::NoGain if iteration - spin.overhead_us < ALWAYS_BRIEF => Advice::TooShort,
+        let advice = match choose(block, gpunap, 1.0).into() {
+            _ if !is_conclusive(spin) => Advice::TooFew,
+            Advice::NoGain if mean_wait(spin) < ALWAYS_BRIEF => Advice::TooShort,
             advice => advice,
         };
         Some(Self { subject: spin.workload.clone(), advice, block, gpunap, wait_share: None })
     }
 
-    /// `results` has the rows of each of the profile's workloads.
-    pub fn of_profile(profile: &Profile, run: &Run, results: &[Vec<Figures>]) -> Option<Self> {
-        let (total, share) = (replayed(profile, 0.0).max(f64::MIN_POSITIVE), run.wait_share());
-        let (mut effects, mut measured) = ([Effect::default(); 2], 0.0);
+    /// `results` has the rows of each of the profile's workloads. Without a run, one wait is taken to follow another.
+    pub fn of_profile(profile: &Profile, results: &[Vec<Figures>]) -> Option<Self> {
+        let (shares, wait_share) = (Shares::of(profile), profile.run.as_ref().map(Run::wait_share));
+        // The share of the waiting that the replay stands for, and the part of that which blocking reaches.
+        let ordinary = 1.0 - shares.full_queue;
+        let reached = (1.0 - shares.no_flag / ordinary.max(f64::MIN_POSITIVE)).max(0.0);
+        let total = replayed(profile, 0.0).max(1e-3);
+        let ([mut block, mut gpunap], mut measured) = ([Effect::default(); 2], shares.full_queue);
+        // The GPU has work left while a thread sleeps on its full queue, so that adds no time.
+        gpunap.saved = Estimate::exact(FULL_QUEUE_SAVING * shares.full_queue);
         for (workload, rows) in profile.workloads.iter().zip(results) {
-            let [spin, block, gpunap] = three(rows)?;
-            if has_every_round(spin) {
-                let part = time(workload.rows(), 0.0) / total;
-                // The waits fill `share` of the run, and grow by their latency.
-                let per_micro = share * workload.rows().len() as f64 / total;
-                effects[0].add(block, spin, part, per_micro);
-                effects[1].add(gpunap, spin, part, per_micro);
-                measured += part;
-            }
+            let [spin, blocking, napping] = three(rows)?;
+            let part = ordinary * time(workload.rows(), 0.0) / total;
+            // The waits fill their share of the run, and grow by their latency.
+            let per_micro =
+                wait_share.unwrap_or(1.0) * ordinary * workload.rows().len() as f64 / total;
+            count(&mut block, blocking, spin, reached * part, reached * per_micro);
+            count(&mut gpunap, napping, spin, part, per_micro);
+            measured += if is_conclusive(spin) { part } else { 0.0 };
         }
-        let waited: f64 = run.calls.iter().map(|calls| calls.time.as_secs_f64()).sum();
-        let cores = waited / run.length.as_secs_f64().max(f64::MIN_POSITIVE);
-        let [block, gpunap] = effects;
+        let cores = profile.run.as_ref().map_or(1.0, |run| {
+            seconds(&profile.calls) / run.length.as_secs_f64().max(f64::MIN_POSITIVE)
+        });
         let advice = match () {
-            _ if cores < WORTHWHILE_CPU => Advice::SmallShare,
-            _ if cores * replayed(profile, ALWAYS_BRIEF) / total < WORTHWHILE_CPU => {
-                Advice::TooShort
-            }
+            _ if cores < NOTABLE_CPU => Advice::SmallShare,
+            _ if cores * (1.0 - shares.brief) < NOTABLE_CPU => Advice::TooShort,
             _ if measured < 0.5 => Advice::TooFew,
-            _ => choose(block, gpunap, cores),
+            _ => {
+                // Between its waits, the program is taken to use a core for its own work.
+                let of_job =
+                    |it: Effect| Effect { saved: it.saved.scaled(cores.min(1.0), 0.0), ..it };
+                choose(of_job(block), of_job(gpunap), cores.max(1.0)).into()
+            }
         };
-        Some(Self { subject: profile.name.clone(), advice, block, gpunap, wait_share: Some(share) })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The share of CPU saved and of time added, each with this margin.
-    fn effect((saved, added): (f64, f64), margin: f64) -> Effect {
-        Effect { saved: Estimate { mean: saved, margin }, added: Estimate { mean: added, margin } }
-    }
-
-    #[test]
-    fn gpunap_is_advised_only_for_a_gain_that_matters_and_lies_outside_the_noise() {
-        for (block, gpunap, margin, advice) in [
-            ((0.9, 0.10), (0.9, 0.0), 0.001, Advice::Gpunap),
-            ((0.7, 0.00), (0.9, 0.0), 0.001, Advice::Gpunap),
-            ((-0.4, 1.5), (0.5, 0.0), 0.001, Advice::Gpunap),
-            ((0.9, 0.10), (0.9, 0.0), 0.1, Advice::Block),
-            ((0.9, 0.005), (0.92, 0.0), 0.001, Advice::Block),
-            ((0.9, 0.02), (0.5, 0.0), 0.001, Advice::Block),
-            ((0.2, 0.50), (0.0, 0.0), 0.001, Advice::NoGain),
-            ((0.2, 0.00), (0.3, 0.0), 0.4, Advice::NoGain),
-        ] {
-            let chosen = choose(effect(block, margin), effect(gpunap, margin), 1.0);
-            assert_eq!(chosen, advice, "{block:?} {gpunap:?} {margin}");
-        }
+        Some(Self { subject: profile.name.clone(), advice, block, gpunap, wait_share })
     }
 }

@@ -81,6 +81,8 @@ fn the_verdict_on_a_profile_follows_from_its_waits() {
         (500, 1_000, 99_000, "small-share", "too small a share"),
         (500, 10, 10, "too-short", "too short"),
         (2, 1_000, 1_000, "too-few", "too few"),
+        (1, 18_000_000, 1_000, "block", "plain blocking is enough for job"),
+        (3, 100_000, 1_000, "block", "plain blocking is enough for job"),
         (102, 1_000, 1_000, "gpunap", "gpunap is worth it for job"),
     ] {
         let report =
@@ -115,8 +117,46 @@ fn waits_that_the_warm_up_uses_still_count_in_the_verdict() {
 #[test]
 fn a_profile_says_how_much_of_its_waiting_only_the_library_sleeps_in() {
     let text = answer_for(&[(1000, 30), (10, 1000)]);
-    assert!(text.contains("Waits under 50 µs are 75% of that time"), "{text}");
+    assert!(text.contains("Waits under 50 µs are 75% of the waiting"), "{text}");
     assert!(!answer_for(&[(10, 30), (10, 1000)]).contains("Waits under"));
+}
+
+/// The JSON for a file with this text.
+fn json_for(text: &str) -> Value {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    json(gpunap("bench --device sim --strategy block,gpunap").arg(file.path()))
+}
+
+#[test]
+fn blocking_is_credited_with_nothing_where_it_spins() {
+    for (calls, words, rows) in [
+        (&["launch"][..], "saves 90% of the waits' CPU and adds no time", 0),
+        (&["launch"], "where blocking saves under 0.01%", 0),
+        (&["launch", "launch", "launch", "stream"], "where blocking saves 25%", 3),
+        (&["opencl"], "where blocking saves under 0.01%", 3),
+    ] {
+        let row = |(second, call)| format!("1000000,{second},1,{call}\n");
+        let waits = String::from_iter((0..40).zip(calls.iter().cycle()).map(row));
+        let report = json_for(&format!("duration_us,time_s,tid,call\n{waits}"));
+        assert!(report["verdict"].as_str().unwrap().contains(words), "{report}");
+        assert_eq!(column(&report, "strategy").len(), rows);
+        for report in [report, json_for(&format!("duration_us,a,b,call\n{waits}"))] {
+            assert_eq!(report["advice"][0]["advice"], "gpunap");
+            assert!(report["notes"][0]["note"].as_str().unwrap().contains("nothing in them"));
+        }
+    }
+}
+
+#[test]
+fn a_last_row_that_was_left_out_is_told_in_the_text_and_the_json() {
+    let note = "The file's last row is cut off, and was left out.";
+    for text in ["duration_us,time_s,tid\n500,1,1\n500,2", "key,duration_us\na,500\nb"] {
+        assert_eq!(json_for(text)["notes"][0]["note"], note);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        assert!(succeeds(gpunap("bench --device sim").arg(file.path())).contains(note));
+    }
 }
 
 #[test]
@@ -210,16 +250,48 @@ fn depth_and_streams_change_the_strategies_and_spin_stays_the_zero() {
     assert!([0, 4].iter().all(|&row| (1080.0..1100.0).contains(&rate(&wide, row))), "{wide}");
 }
 
+/// The benchmark in the simulator with this many megabytes of address space, after some words of the shell.
+#[cfg(target_os = "linux")]
+fn capped(megabytes: u32, before: &str) -> Command {
+    let script = format!(r#"ulimit -v {megabytes}000 && {before} "$0" bench --device=sim "$@""#);
+    let mut command = Command::new("sh");
+    command.args(["-c", &script, env!("CARGO_BIN_EXE_gpunap")]);
+    command
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_trace_with_a_million_keys_runs_in_200_mb() {
     let trace = tempfile::NamedTempFile::new().unwrap();
     let rows: String = (0..1_000_000).map(|key| format!("kernel {key},500\n")).collect();
     std::fs::write(&trace, format!("key,duration_us\n{rows}")).unwrap();
-    let mut limited = Command::new("sh");
-    limited.args(["-c", r#"ulimit -v 200000 && exec "$0" "$@""#, env!("CARGO_BIN_EXE_gpunap")]);
-    limited.args(["bench", "--device=sim", "--strategy=cudaminer,john,reactor,silentarmy"]);
+    let mut limited = capped(200, "");
+    limited.arg("--strategy=cudaminer,john,reactor,silentarmy");
     assert_eq!(column(&json(limited.arg(trace.path())), "iterations"), [1_000_000 - 100; 5]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_trace_takes_32_bytes_a_row_however_long_its_text_and_is_refused_without_them() {
+    let piped = |megabytes, rows: u32, key: usize| {
+        let key = "k".repeat(key);
+        let before = format!("(echo key,duration_us; yes {key},500 | head -n {rows}) |");
+        let mut command = capped(megabytes, &before);
+        command.args(["--strategy=spin", "/dev/stdin"]);
+        command
+    };
+    for (rows, key) in [(2_200_000, 1), (15_000, 10_000)] {
+        assert_eq!(column(&json(&mut piped(120, rows, key)), "iterations"), [rows - 100]);
+    }
+    fails(&mut piped(60, 2_200_000, 1), "not enough memory for its 2200000 rows");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn more_streams_than_the_memory_has_threads_for_are_a_plain_error() {
+    // Each thread's stack is larger than the cap, so that none starts.
+    let mut command = capped(1000, "RUST_MIN_STACK=2000000000");
+    fails(command.arg("--streams=1000"), "cannot start a thread for each stream");
 }
 
 #[test]

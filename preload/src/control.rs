@@ -36,12 +36,18 @@ extern "C" fn step_aside(is_aside: bool) {
 }
 
 extern "C" fn count(kind: Kind, way: Way, calls: u64, cost: Cost) {
-    process::guarded(|| loader::start().add(kind, way, calls, cost));
+    let lateness = (way == Way::Polled && calls > 0).then_some(cost.added);
+    process::guarded(|| {
+        let process = loader::start();
+        process.add(kind, way, calls, cost, lateness);
+        process.count_use(cost.waited);
+    });
 }
 
 extern "C" fn report(take: extern "C" fn(*const c_char)) {
     current::stop_looking();
     process::guarded(|| {
+        let _uncancellable = process::Uncancellable::new();
         let report = loader::start().report();
         take(CString::new(format!("{}\n{report}", report.to_json())).unwrap_or_default().as_ptr());
     });

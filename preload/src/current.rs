@@ -112,7 +112,7 @@ pub fn look(look: Look, kind: Kind, at: f64) -> bool {
         let was_planning = thread.has_engine();
         let planned = thread.look(process, look, kind, at);
         if let Some(planned) = planned {
-            take(thread, planned);
+            take(thread, process, planned);
         }
         if was_planning || thread.has_engine() || !matches!(look, Look::Clock(_)) {
             thread.resumed(clock::now());
@@ -123,12 +123,12 @@ pub fn look(look: Look, kind: Kind, at: f64) -> bool {
 }
 
 #[inline(never)]
-fn take(thread: &mut Thread, planned: Sleep) {
+fn take(thread: &mut Thread, process: &Process, planned: Sleep) {
     let cpu = planned.wants_cpu_time.then(thread_cpu).flatten();
     let from = clock::now();
     sleep(planned.until - from);
     let woke = clock::now();
-    thread.slept(planned, from, woke, cpu.and_then(|before| Some(thread_cpu()? - before)));
+    thread.slept(process, planned, from, woke, cpu.and_then(|before| Some(thread_cpu()? - before)));
 }
 
 /// Ends a wait that no hook has seen the end of.

@@ -92,16 +92,26 @@ class Stats(dict[str, Any]):
 
     __module__ = "gpunap"
 
+    version: str
+    mode: str
+    host: str
+    started: str
     verdict: str
     wall_s: float
     cpu_s: float
     cpu_saved_s: float
     added_latency_s: float
     added_latency_bound_s: float
+    gpu_time_s: float
+    added_share: float
+    lateness_median_s: float | None
+    lateness_p99_s: float | None
+    throttled_s: float | None
     waits: int
     cpu_uses: list[dict[str, Any]]
     calls: list[dict[str, Any]]
     processes: list[dict[str, Any]]
+    not_counted: list[str]
 
     def __init__(self, figures: dict[str, Any], text: str) -> None:
         super().__init__(figures)

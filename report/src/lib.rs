@@ -1,17 +1,22 @@
-//! The counters that a job's processes share, and the report that is made of them.
+//! The counters that a job's processes share, the report that is made of them, and the one verdict that `run`,
+//! `status`, `compare` and `bench` give.
 
-#![cfg(target_os = "linux")]
-
-mod call;
+mod estimate;
+#[cfg(target_os = "linux")]
 mod ledger;
+#[cfg(target_os = "linux")]
 mod report;
-#[allow(unsafe_code)]
-mod shared;
-#[allow(unsafe_code)]
-mod usage;
+mod text;
+mod verdict;
 
-pub use call::{Cost, Kind, Way};
-pub use ledger::{Ledger, Page, Process};
-pub use report::{Report, Seconds};
-pub use shared::SharedLedger;
-pub use usage::{children_cpu, own_cpu};
+pub use estimate::{Estimate, Rate};
+#[cfg(target_os = "linux")]
+pub use ledger::{
+    Cost, Identity, Inbox, Kind, Lease, Ledger, Mark, Mode, Page, Process, SharedLedger, Switches,
+    Throttling, Trial, Way, children_cpu, command_name, cpu_of_process, own_command, own_cpu,
+    tell_uncounted, thread_sleeps,
+};
+#[cfg(target_os = "linux")]
+pub use report::Report;
+pub use text::{Seconds, printable};
+pub use verdict::{Choice, Effect, NOTABLE_CPU, choose};

@@ -58,10 +58,13 @@ if [ $# -gt 0 ]; then
   exec "$@"
 fi
 set -x
-# Two tests that use no driver are left out, since qemu renumbers real-time signals. So is that of a limit on file sizes:
-# qemu writes the files of /proc that it makes up, and so any Rust program dies of the limit before its main.
+# Tests of what qemu itself changes are left out:
+# - It renumbers real-time signals.
+# - It writes the files of /proc that it makes up, so any Rust program dies of a limit on file sizes before its main.
+# - It gives a process a new start time at each exec, and an orphan knows its job by that time.
 cargo test --locked --workspace --no-run
 cargo test --locked --workspace --no-fail-fast --lib --test api --test linux --test contract --test c --test run \
   -- --skip the_command_inherits_the_callers_signal_settings --skip a_signal_arrives_once \
-  --skip output_past_a_limit_on_file_sizes
+  --skip output_past_a_limit_on_file_sizes --skip a_trace_can_be_added_to_after_its_disk_was_full \
+  --skip an_orphan_stays_in_its_job
 cargo test --locked --workspace --test bench -- with_a_driver

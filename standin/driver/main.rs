@@ -253,6 +253,7 @@ export! {
         (*all, *spun) = waits::WAITS.get();
         Ok(())
     }
+    fn standin_sleeps(count: &mut u64) { give(count, waits::SLEPT.get()) }
     fn standin_batched(count: &mut u64) { give(count, device().batched() as u64) }
     fn standin_looks(count: &mut u64) { give(count, device().looks) }
     fn standin_blocks(count: &mut u64) { give(count, device().blocks) }

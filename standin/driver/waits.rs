@@ -19,13 +19,16 @@ static ALONE: RwLock<()> = RwLock::new(());
 thread_local! {
     /// This thread's calls that wait, and those of them that spun.
     pub static WAITS: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
+    /// Those that were put to sleep. One for work that was done already is neither.
+    pub static SLEPT: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Repeats a query until it has something to report. Only the first, whose status is given, can harm a capture.
 fn wait_for(way: Way, mut status: Status, query: impl Fn(&mut Device) -> Status) -> Status {
     let mode = CAPTURE_MODE.replace(MODE_RELAXED);
     device().blocks += u64::from(way == Way::Block && status == Err(NOT_READY));
-    let has_spun = status == Err(NOT_READY)
+    let has_waited = status == Err(NOT_READY);
+    let has_spun = has_waited
         && spin::until(way, || {
             status = query(&mut device());
             status != Err(NOT_READY)
@@ -34,6 +37,7 @@ fn wait_for(way: Way, mut status: Status, query: impl Fn(&mut Device) -> Status)
     device().synchronized();
     let (all, spun) = WAITS.get();
     WAITS.set((all + 1, spun + u64::from(has_spun)));
+    SLEPT.set(SLEPT.get() + u64::from(has_waited && !has_spun));
     status
 }
 

@@ -13,8 +13,11 @@ mod error;
 mod number;
 mod profile;
 mod reader;
+mod recorder;
 mod row;
 mod sheet;
+mod source;
+mod text;
 mod workload;
 
 pub use error::TraceError;

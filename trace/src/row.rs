@@ -6,7 +6,8 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Row {
-    /// Keys are numbered from zero in order of first appearance.
+    /// Keys are numbered from zero in order of first appearance. After a file's first million keys, each
+    /// further one has a hash of its name for a number.
     pub key: u32,
     /// The kernel's run time, in microseconds.
     pub micros: f64,

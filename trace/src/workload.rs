@@ -47,11 +47,12 @@ impl Workload {
     }
 
     /// Reads a trace: a CSV file with a `duration_us` column and, optionally, `key` and `work_size`.
-    /// The workload is named after the file, less `.csv`.
+    /// The workload is named after the file, less `.csv`. A last row that was cut off, as by a full disk, is left out.
     ///
     /// # Errors
-    /// If the file cannot be read, is over 1 GiB or 20 million lines, or has no such column, no
-    /// rows, a duration that is not a number from zero to an hour, or a size that is not a whole number.
+    /// If the file cannot be read, is over 1 GiB or 20 million lines, or has no such column, no rows, a
+    /// row of over 16 MiB, a duration that is not a number from zero to an hour,
+    /// or a size that is not a whole number.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, TraceError> {
         let path = path.as_ref();
         let is_csv = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv"));
@@ -70,7 +71,7 @@ impl Workload {
         &self.rows
     }
 
-    /// Each kernel's key and run time. Keys are numbered from zero in order of first appearance.
+    /// Each kernel's key and run time. Keys are numbered as in [`Row::key`].
     pub fn kernels(&self) -> impl ExactSizeIterator<Item = (u64, Duration)> {
         self.rows.iter().map(|row| (u64::from(row.key), row.run_time()))
     }

@@ -1,42 +1,45 @@
 //! The one line that says which mode to use.
 
-use gpunap_protocol::Mode;
+use gpunap_report::{Choice, Effect, Estimate, Mode, Rate, choose};
 
-use super::sample::Sample;
-
-/// A mode must save at least this share of spinning's CPU to be worth using.
-const WORTHWHILE: f64 = 0.05;
-
-/// The runs under one mode.
+/// The seconds that the same work took under one mode, in each round.
 pub struct Row {
     pub mode: Mode,
-    pub wall: Sample,
-    pub cpu: Sample,
+    pub wall: Vec<f64>,
+    pub cpu: Vec<f64>,
 }
 
 impl Row {
-    fn saves_cpu_over(&self, other: &Self) -> bool {
-        self.cpu.change_from(&other.cpu).is_some_and(|change| change < -WORTHWHILE)
+    pub fn cores(&self) -> f64 {
+        self.cpu.iter().sum::<f64>() / self.wall.iter().sum::<f64>()
     }
 
-    fn is_slower_than(&self, other: &Self) -> bool {
-        self.wall.change_from(&other.wall).is_some_and(|change| change > 0.0)
+    /// Its CPU and its wall time, as shares of another's.
+    fn ratios(&self, other: &Self) -> [Estimate; 2] {
+        [(&self.cpu, &other.cpu), (&self.wall, &other.wall)].map(|(own, others)| {
+            let rate = |&amount| Rate { amount, per: 1.0 };
+            Estimate::of_ratio(own.iter().zip(others).map(|(a, b)| [rate(a), rate(b)]))
+        })
     }
 
     fn against(&self, other: &Self) -> String {
-        let part = |name: &str, change: Option<f64>| match change {
-            None => format!("{name} within the noise"),
-            Some(change) => {
-                let way = if change < 0.0 { "less" } else { "more" };
-                format!("{:.1}% {way} {name}", 100.0 * change.abs())
-            }
-        };
-        let cpu = part("CPU", self.cpu.change_from(&other.cpu));
-        format!(
-            "against {}, {cpu} and {}",
-            other.mode.name(),
-            part("wall time", self.wall.change_from(&other.wall))
-        )
+        let [cpu, wall] = self.ratios(other);
+        let (cpu, wall) = (change("CPU", cpu), change("wall time", wall));
+        format!("against {}, {cpu} and {wall}", other.mode.name())
+    }
+}
+
+/// The effect of a mode that takes these shares of spinning's CPU and time.
+pub fn effect([cpu, time]: [Estimate; 2]) -> Effect {
+    Effect { saved: cpu.scaled(-1.0, 1.0), added: time.scaled(1.0, -1.0) }
+}
+
+/// A ratio in words.
+pub fn change(name: &str, ratio: Estimate) -> String {
+    let way = if ratio.mean < 1.0 { "less" } else { "more" };
+    match ratio.differs_from(1.0) {
+        true => format!("{:.1}% {way} {name}", 100.0 * (ratio.mean - 1.0).abs()),
+        false => format!("{name} within the noise"),
     }
 }
 
@@ -48,42 +51,25 @@ pub fn recommend(rows: &[Row], used_cuda: bool) -> (Option<Mode>, String) {
             None,
             "The command made no CUDA wait, so any difference is within the noise.".into(),
         );
-    } else if spin.wall.spread().is_none() {
+    } else if spin.wall.len() < 2 {
         return (
             None,
             "One run cannot tell a difference from the noise: use --runs 3 or more.".into(),
         );
     }
-    let Some(block) = between.first() else {
-        let mode = if nap.saves_cpu_over(spin) { Mode::Nap } else { Mode::Spin };
-        let text = format!(
-            "Use --mode {}. The mode block does not apply to OpenCL, and nap has, {}.",
-            mode.name(),
-            nap.against(spin)
-        );
-        return (Some(mode), text);
-    };
-    // Speed comes first, and then CPU.
-    let is_block_better =
-        nap.is_slower_than(block) || (!block.is_slower_than(nap) && block.saves_cpu_over(nap));
-    let (best, other) = match [block, nap].map(|row| row.saves_cpu_over(spin)) {
-        [false, false] => {
-            let text =
-                format!("Neither mode clearly saves CPU here; nap has, {}.", nap.against(spin));
+    let [blocking, napping] = [between.first(), Some(nap)]
+        .map(|row| row.map(|row| effect(row.ratios(spin))).unwrap_or_default());
+    let (best, other) = match (choose(blocking, napping, spin.cores()), between.first()) {
+        (Choice::Spin, _) => {
+            let text = format!("No mode is clearly worth it here; nap has, {}.", nap.against(spin));
             return (Some(Mode::Spin), text);
         }
-        [true, nap_saves] if !nap_saves || is_block_better => (block, nap),
-        _ => (nap, block),
+        (Choice::Block, Some(block)) => (block, block.against(nap)),
+        // Where either would do, nap leaves the program's flags alone.
+        (_, Some(block)) => (nap, nap.against(block)),
+        (_, None) => (nap, "the mode block does not apply to OpenCL".into()),
     };
-    (
-        Some(best.mode),
-        format!(
-            "Use --mode {}: {}; {}.",
-            best.mode.name(),
-            best.against(spin),
-            best.against(other)
-        ),
-    )
+    (Some(best.mode), format!("Use --mode {}: {}; {other}.", best.mode.name(), best.against(spin)))
 }
 
 #[cfg(test)]
@@ -92,12 +78,11 @@ mod tests {
 
     /// Each mode's wall time and CPU, with 1% of noise.
     fn advice(times: [(f64, f64); 3]) -> (Option<Mode>, String) {
-        let sample = |time: f64| Sample(vec![0.99 * time, time, 1.01 * time]);
         let modes = [Mode::Spin, Mode::Block, Mode::Nap];
-        let row = |at: usize| Row {
-            mode: modes[at],
-            wall: sample(times[at].0),
-            cpu: sample(times[at].1),
+        let row = |at: usize| {
+            let noisy =
+                |time: f64| [0.99, 1.0, 1.01, 0.99, 1.0].map(|it| it * time)[at..at + 3].to_vec();
+            Row { mode: modes[at], wall: noisy(times[at].0), cpu: noisy(times[at].1) }
         };
         recommend(&[0, 1, 2].map(row), true)
     }
@@ -107,7 +92,7 @@ mod tests {
         let spin = (10.0, 10.0);
         for (block, nap, mode) in [
             ((12.0, 0.5), (10.0, 1.0), Mode::Nap),
-            ((10.0, 0.5), (10.0, 1.0), Mode::Block),
+            ((10.0, 0.5), (10.0, 1.1), Mode::Block),
             ((10.0, 1.0), (10.0, 1.0), Mode::Nap),
             ((10.0, 2.0), (13.0, 1.0), Mode::Block),
             ((10.0, 9.9), (10.0, 3.0), Mode::Nap),

@@ -4,29 +4,27 @@ use comfy_table::{CellAlignment, Table, presets};
 use gpunap_protocol::Mode;
 use gpunap_report::Seconds;
 use serde_json::{Value, json};
+use statrs::statistics::Statistics;
 
 use super::advice::Row;
-use super::sample::Sample;
 
-fn cpu_percent(row: &Row) -> f64 {
-    100.0 * row.cpu.mean() / row.wall.mean()
+fn spread(times: &[f64]) -> Option<f64> {
+    (times.len() > 1).then(|| times.std_dev())
 }
 
 pub fn table(rows: &[Row], advice: &str) -> String {
-    let cells = |sample: &Sample| {
-        let (least, most) = sample.range();
-        let spread = sample.spread().map_or("-".into(), |spread| Seconds(spread).to_string());
+    let cells = |times: &[f64]| {
         [
-            Seconds(sample.mean()).to_string(),
-            spread,
-            format!("{} … {}", Seconds(least), Seconds(most)),
+            Seconds(times.mean()).to_string(),
+            spread(times).map_or("-".into(), |spread| Seconds(spread).to_string()),
+            format!("{} … {}", Seconds(times.min()), Seconds(times.max())),
         ]
     };
     let mut table = Table::new();
     table.load_preset(presets::NOTHING);
     table.set_header(["mode", "wall time", "±", "range", "CPU", "±", "range", "of a core"]);
     for row in rows {
-        let (name, share) = (row.mode.name().to_owned(), format!("{:.0}%", cpu_percent(row)));
+        let (name, share) = (row.mode.name().to_owned(), format!("{:.0}%", 100.0 * row.cores()));
         table.add_row(
             [name].into_iter().chain(cells(&row.wall)).chain(cells(&row.cpu)).chain([share]),
         );
@@ -43,13 +41,13 @@ pub fn json(rows: &[Row], mode: Option<Mode>, advice: &str) -> Value {
     let row = |row: &Row| {
         json!({
             "mode": row.mode.name(),
-            "wall_s": row.wall.mean(),
-            "cpu_s": row.cpu.mean(),
-            "wall_spread_s": row.wall.spread(),
-            "cpu_spread_s": row.cpu.spread(),
-            "cpu_percent": cpu_percent(row),
-            "wall_runs_s": row.wall.0,
-            "cpu_runs_s": row.cpu.0,
+            "wall_s": row.wall.iter().mean(),
+            "cpu_s": row.cpu.iter().mean(),
+            "wall_spread_s": spread(&row.wall),
+            "cpu_spread_s": spread(&row.cpu),
+            "cpu_percent": 100.0 * row.cores(),
+            "wall_runs_s": row.wall,
+            "cpu_runs_s": row.cpu,
         })
     };
     json!({

@@ -14,11 +14,17 @@ static SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn note_sigpipe() {
+    extern "C" fn note_start() {
+        // The runtime would fill a standard stream that is closed, and the command would inherit that.
+        // SAFETY: the path is terminated, and only a descriptor that was opened here is closed.
+        unsafe {
+            let open = || libc::open(c"/dev/null".as_ptr(), libc::O_RDWR | libc::O_CLOEXEC);
+            std::iter::repeat_with(open).find(|it| !(0..=2).contains(it)).map(|it| libc::close(it));
+        }
         // SAFETY: ignoring a signal runs no code, and the runtime is about to do the same.
         SIGPIPE.store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) }, Relaxed);
     }
-    note_sigpipe
+    note_start
 };
 
 /// Gives the command the SIGPIPE setting that this process was started with.
@@ -32,8 +38,9 @@ pub fn keep_signals(command: &mut Command) {
     }
 }
 
-/// Runs the command as a child, and passes on the signals that are sent to this process alone.
-pub fn supervise(command: &mut Command, on_start: impl FnOnce()) -> io::Result<ExitStatus> {
+/// Runs the command as a child, and passes on the signals that are sent to this process alone. Gives its id
+/// and its end. If it cannot be started, this process's signals are as they were.
+pub fn supervise(command: &mut Command, on_start: impl FnOnce()) -> io::Result<(u32, ExitStatus)> {
     // SAFETY: the sets and `siginfo_t` are plain data that the calls fill in, this process has one
     // thread, and the calls between fork and exec are safe there.
     unsafe {
@@ -46,22 +53,25 @@ pub fn supervise(command: &mut Command, on_start: impl FnOnce()) -> io::Result<E
         libc::sigprocmask(libc::SIG_BLOCK, &passed, &mut before);
         // While it is ignored, a child leaves no status behind.
         let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-        let witness = Witness::start()?;
-        let forget = witness.forgetter()?;
+        let restore = move || {
+            libc::signal(libc::SIGCHLD, on_child);
+            libc::sigprocmask(libc::SIG_SETMASK, &before, null_mut());
+        };
+        let witness = Witness::start().inspect_err(|_| restore())?;
+        let forget = witness.forgetter().inspect_err(|_| restore())?;
         command.pre_exec(move || {
             // What the group was sent before this child existed still has to be passed on.
             forget();
-            libc::signal(libc::SIGCHLD, on_child);
-            libc::sigprocmask(libc::SIG_SETMASK, &before, null_mut());
+            restore();
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
             Ok(())
         });
-        let mut child = command.spawn()?;
+        let mut child = command.spawn().inspect_err(|_| restore())?;
         on_start();
         let id = child.id() as libc::pid_t;
         loop {
             if let Some(status) = child.try_wait()? {
-                return Ok(status);
+                return Ok((child.id(), status));
             }
             let mut info: libc::siginfo_t = std::mem::zeroed();
             let signal = libc::sigwaitinfo(&passed, &mut info);
@@ -79,6 +89,11 @@ pub fn supervise(command: &mut Command, on_start: impl FnOnce()) -> io::Result<E
             }
         }
     }
+}
+
+/// Whether a limit on processes, descriptors or memory is why a child did not start. The command alone may yet fit.
+pub fn is_for_want_of_room(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE))
 }
 
 /// Dies of the signal that the child died of, or else returns its status.

@@ -3,11 +3,13 @@
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use gpunap_protocol::{Settings, variable};
+use gpunap_report::{Inbox, Mode, SharedLedger, command_name, printable, tell_uncounted};
 use humantime::{format_duration, parse_duration};
 
 use super::{child, library};
@@ -32,14 +34,39 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// Those of the environment, once they have been checked together with the flags.
-    pub fn settings(&self) -> Result<Settings> {
-        let mut settings = Settings::from_env().map_err(|problem| anyhow!(problem))?;
-        settings.target_latency = self.target_latency.or(settings.target_latency);
-        settings.target_percentile = self.target_percentile.or(settings.target_percentile);
-        settings.max_latency = self.max_latency.or(settings.max_latency);
-        settings.check()?;
-        Ok(settings)
+    /// The variables together with the flags. The outer error is a wrong flag, and the inner one a bad variable.
+    pub fn settings(&self) -> Result<Result<Settings, String>> {
+        let with_flags = |settings: Settings| Settings {
+            target_latency: self.target_latency.or(settings.target_latency),
+            target_percentile: self.target_percentile.or(settings.target_percentile),
+            max_latency: self.max_latency.or(settings.max_latency),
+            ..settings
+        };
+        // A percentile needs a target, which may be a variable's.
+        let is_set = env::var_os(variable::TARGET_LATENCY).is_some_and(|it| !it.is_empty());
+        let target_latency = is_set.then_some(Duration::from_secs(1));
+        with_flags(Settings { target_latency, ..Settings::default() }).check()?;
+        let checked = |it: Settings| match it.check() {
+            Err(error) if !it.off => Err(error.to_string()),
+            _ => Ok(it),
+        };
+        Ok(Settings::from_env().map(with_flags).and_then(checked))
+    }
+
+    /// A ledger that this process will report on, the place for notes from what cannot count there, and their address.
+    pub fn begin_job(
+        &self,
+        settings: &Settings,
+        mode: Mode,
+    ) -> io::Result<(SharedLedger, Option<Inbox>, String)> {
+        let name = command_name(self.command.iter().map(|word| word.as_bytes()));
+        let ledger = SharedLedger::create(&name, mode)?;
+        if let Some(outer) = &settings.ledger {
+            tell_uncounted(outer, &name, "is under a gpunap command with a report of its own");
+        }
+        let inbox = Inbox::open(&ledger).ok();
+        let address = inbox.as_ref().map_or(ledger.address(), Inbox::address);
+        Ok((ledger, inbox, address))
     }
 
     pub fn plain(&self) -> Result<Command> {
@@ -79,7 +106,7 @@ fn put_first(command: &mut Command, variable: &str, mut list: OsString) {
 
 /// Says so, and gives a shell's status for it.
 pub fn cannot_run(command: &Command, error: &io::Error) -> ExitCode {
-    let _ =
-        writeln!(io::stderr(), "error: cannot run {}: {error}", command.get_program().display());
+    let program = printable(&command.get_program().to_string_lossy());
+    let _ = writeln!(io::stderr(), "error: cannot run {program}: {error}");
     ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }

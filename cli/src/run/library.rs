@@ -2,10 +2,10 @@
 
 use std::env;
 use std::ffi::CString;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -33,9 +33,21 @@ pub fn entry() -> Result<PathBuf> {
 fn unpacked() -> Result<PathBuf> {
     // SAFETY: the call takes nothing and cannot fail.
     let user = unsafe { libc::geteuid() };
+    // A child of root's may change its user, and must then still be able to read the library.
+    let is_shut =
+        |folder: &Path| user == 0 && fs::metadata(folder).is_ok_and(|it| it.mode() & 1 == 0);
+    let home = env::home_dir();
+    let for_all = |cache: PathBuf| {
+        let is_at_home = home.as_ref().is_some_and(|home| cache.starts_with(home));
+        if is_at_home && cache.ancestors().any(is_shut) {
+            "/var/cache/gpunap".into()
+        } else {
+            cache
+        }
+    };
     let caches = [
-        env::var_os("XDG_CACHE_HOME").map(|cache| Path::new(&cache).join("gpunap")),
-        env::home_dir().map(|home| home.join(".cache/gpunap")),
+        env::var_os("XDG_CACHE_HOME").map(|cache| for_all(Path::new(&cache).join("gpunap"))),
+        home.as_ref().map(|home| for_all(home.join(".cache/gpunap"))),
         Some(env::temp_dir().join(format!("gpunap-{user}"))),
     ];
     let mut problems = Vec::new();
@@ -51,7 +63,7 @@ fn unpacked() -> Result<PathBuf> {
 fn unpack(folder: &Path, user: u32) -> Result<PathBuf> {
     let name = folder.as_os_str().as_bytes();
     ensure!(!name.iter().any(|byte| b" :$".contains(byte)), "LD_PRELOAD cannot hold this path");
-    DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+    platforms::make_folder(folder)?;
     // Whoever can change the folder chooses the code that the command runs.
     let found = fs::symlink_metadata(folder)?;
     ensure!(found.uid() == user && found.mode() & 0o022 == 0, "others can change it");

@@ -11,17 +11,18 @@ mod recording;
 #[allow(unsafe_code)]
 mod witness;
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
-use gpunap_protocol::{Mode, say, variable, without_signals, write_report};
-use gpunap_report::{Report, SharedLedger, children_cpu};
+use anyhow::Result;
+use gpunap_protocol::{Mode, complain, report_path, say, variable, without_signals, write_report};
+use gpunap_report::{Inbox, Report, SharedLedger, children_cpu};
 
 pub use self::launch::{Launch, cannot_run};
 use self::recording::Recording;
@@ -39,7 +40,7 @@ pub struct Args {
     /// At the end, print the CPU saved, the time added and where the rest went, to standard error
     #[arg(long)]
     report: bool,
-    /// Write that report to a file, as JSON
+    /// Write that report to a file, as JSON; %p stands for the program's process ID
     #[arg(long, value_name = "FILE")]
     report_json: Option<PathBuf>,
     /// Write every wait to a trace for `gpunap bench`
@@ -49,15 +50,20 @@ pub struct Args {
     launch: Launch,
 }
 
-/// Unless there is a report to give, this process becomes the command.
+/// Unless there is a report to give, this process becomes the command. Only a wrong flag keeps that from starting.
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let settings = args.launch.settings()?;
-    let complain = |error: &_| say(&format!("gpunap: {error}; running the command as it is\n"));
-    let preloaded = (!settings.off).then(|| args.launch.preloaded().inspect_err(complain).ok());
-    let Some(mut command) = preloaded.flatten() else {
-        let mut command = args.launch.plain()?;
-        let error = command.exec();
-        return Ok(cannot_run(&command, &error));
+    let as_it_is = |problem: Option<&dyn Display>| {
+        problem.inspect(|problem| complain(&format!("{problem}; running the command as it is")));
+        args.launch.plain().map(turn_into)
+    };
+    let settings = match args.launch.settings()? {
+        Ok(settings) if settings.off => return as_it_is(None),
+        Ok(settings) => settings,
+        Err(problem) => return as_it_is(Some(&problem)),
+    };
+    let mut command = match args.launch.preloaded() {
+        Ok(command) => command,
+        Err(error) => return as_it_is(Some(&error)),
     };
     command.envs(args.mode.map(|mode| (variable::MODE, mode.name())));
     let (prints, json) = (
@@ -65,13 +71,16 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         args.report_json.as_ref().or(settings.report_json.as_ref()),
     );
     let cannot = |what: &str, path: &Path, error: &io::Error| {
-        say(&format!("gpunap: cannot {what} to {}: {error}\n", path.display()));
+        complain(&format!("cannot {what} to {}: {error}", path.display()));
     };
     let json = json.filter(|path| {
         check_writable(path).inspect_err(|error| cannot("write the report", path, error)).is_ok()
     });
     // No process of the job is to try again what has failed here.
-    command.env_remove(variable::REPORT_JSON).env_remove(variable::RECORD);
+    command
+        .env_remove(variable::REPORT)
+        .env_remove(variable::REPORT_JSON)
+        .env_remove(variable::RECORD);
     let mut recording = None;
     if let Some(path) = args.record.as_ref().or(settings.record.as_ref()) {
         // The variable adds to a trace, as it does without this command. The flag starts a new one.
@@ -84,29 +93,42 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             Err(error) => cannot("record", path, &error),
         }
     }
-    if !prints && json.is_none() {
-        let error = command.exec();
-        return Ok(cannot_run(&command, &error));
-    }
+    let tell = |error: &_| complain(&format!("no shared memory for the report: {error}"));
+    let begin = || args.launch.begin_job(&settings, args.mode.unwrap_or(settings.mode));
+    let job = (prints || json.is_some()).then(|| begin().inspect_err(tell).ok());
+    let Some((ledger, inbox, address)) = job.flatten() else {
+        command.env(variable::JOB, SharedLedger::first_process(settings.job.as_deref()));
+        return Ok(turn_into(command));
+    };
 
-    let ledger = SharedLedger::create().context("no shared memory for the report")?;
     // A process that had this one's id before an `exec` may have had children.
     let (start, cpu_before) = (Instant::now(), children_cpu());
     let started = || recording.into_iter().for_each(Recording::keep);
-    let status = match child::supervise(command.env(variable::LEDGER, ledger.address()), started) {
-        Ok(status) => status,
+    let (pid, status) = match child::supervise(command.env(variable::LEDGER, address), started) {
+        Ok(ended) => ended,
+        Err(error) if child::is_for_want_of_room(&error) => {
+            return as_it_is(Some(&format!("cannot stay for the report: {error}")));
+        }
         Err(error) => return Ok(cannot_run(&command, &error)),
     };
-    let report = Report::new(start.elapsed(), children_cpu() - cpu_before, ledger.read());
+    let (wall, cpu) = (start.elapsed(), children_cpu() - cpu_before);
+    ledger.note_throttling([std::process::id()]);
+    let mut report = Report::new(Some(&ledger), wall, cpu, ledger.read());
+    report.uncounted = inbox.as_ref().map(Inbox::read).unwrap_or_default();
     if prints {
         say(&report.to_string());
     }
-    if let Some(path) = json
-        && let Err(error) = write_report(&report, path)
+    if let Some(path) = json.map(|path| report_path(path, pid))
+        && let Err(error) = write_report(&report, &path)
     {
-        cannot("write the report", path, &error);
+        cannot("write the report", &path, &error);
     }
     Ok(child::end_like(status))
+}
+
+fn turn_into(mut command: Command) -> ExitCode {
+    let error = command.exec();
+    cannot_run(&command, &error)
 }
 
 /// Tells of a mistake in a report's path before a long job and not after it, and changes nothing.

@@ -40,13 +40,23 @@ pub fn lay_out(folder: &Path, library: &str) -> io::Result<bool> {
     Ok(true)
 }
 
+/// Root's folders are open to all whatever its umask, since a child of root's may change its user.
+pub fn make_folder(folder: &Path) -> io::Result<()> {
+    // SAFETY: the calls take no pointers, and this process has one thread.
+    let before = unsafe { (libc::geteuid() == 0).then(|| libc::umask(0)) };
+    let made = DirBuilder::new().recursive(true).mode(0o755).create(folder);
+    // SAFETY: as above.
+    before.map(|mask| unsafe { libc::umask(mask) });
+    made
+}
+
 /// Gives a file this content, in a way that leaves programs alone that have it loaded.
 pub fn install(folder: &Path, name: &str, content: &[u8]) -> io::Result<()> {
     let path = folder.join(name);
     if fs::read(&path).is_ok_and(|found| found == content) {
         return Ok(());
     }
-    DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+    make_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(content)?;
     file.as_file().set_permissions(Permissions::from_mode(0o644))?;

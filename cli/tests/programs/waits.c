@@ -4,13 +4,14 @@
 
 enum { ROUNDS = 3, MICROS = 20000, DEVICE = 2, HOST = 1 };
 
-static uint64_t all, unfinished;
+static uint64_t all, slept;
 
 static void tell(const char *name) {
   int (*waits)(uint64_t *, uint64_t *) = dlsym(library, "standin_waits");
-  uint64_t all_before = all, unfinished_before = unfinished;
-  if (waits) waits(&all, &unfinished);
-  if (name) printf("%s %lu %lu\n", name, all - all_before, unfinished - unfinished_before);
+  int (*sleeps)(uint64_t *) = dlsym(library, "standin_sleeps");
+  uint64_t all_before = all, slept_before = slept, spun;
+  if (waits && sleeps) waits(&all, &spun), sleeps(&slept);
+  if (name) printf("%s %lu %lu\n", name, all - all_before, all - all_before - (slept - slept_before));
 }
 
 #define EACH(name, stream, wait)                   \

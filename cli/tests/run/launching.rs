@@ -18,6 +18,16 @@ impl Folder {
         [run, preloaded]
     }
 
+    /// Whether a command works here, as it does in CI. A test that needs it is skipped otherwise.
+    pub fn can(&self, program: &str, arguments: &str) -> bool {
+        let output = self.plain(program).args(arguments.split(' ')).output();
+        let can = output.is_ok_and(|it| it.status.success());
+        if !can {
+            eprintln!("skipped, for want of `{program} {arguments}`");
+        }
+        can
+    }
+
     /// The names that a program with `named.h` lists.
     pub fn cases(&self, program: &str) -> Vec<String> {
         let names = Vec::from_iter(succeeds(&mut self.plain(program)).0.lines().map(String::from));

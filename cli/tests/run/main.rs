@@ -6,12 +6,15 @@ mod children;
 mod command;
 mod compare;
 mod cuda;
+mod jobs;
 mod launching;
 mod linking;
+mod live;
 mod lives;
 mod neighbours;
 mod opencl;
 mod output;
+mod prolog;
 mod recording;
 mod report;
 mod rule;
@@ -55,6 +58,13 @@ impl Folder {
     fn gpunap(&self, arguments: &str) -> Command {
         let mut command = self.plain(&command());
         command.args(arguments.split_whitespace());
+        command
+    }
+
+    /// The same, for a program whose yields must spin however busy the machine is.
+    fn gpunap_on_own_core(&self, arguments: &str) -> Command {
+        let mut command = self.gpunap(arguments);
+        command.env("LD_PRELOAD", self.build("keeps_core", "-shared -fPIC"));
         command
     }
 }

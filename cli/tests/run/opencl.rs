@@ -30,7 +30,7 @@ fn its_waits_and_its_callbacks_thread_sleep_beside_cuda_too_and_the_driver_sees_
     let plain = succeeds(folder.plain(&program).arg(NVIDIA)).0;
     assert_eq!(seen(&plain), ("33", vec![true; 4]));
     for arguments in [&[NVIDIA][..], &[NVIDIA, "and CUDA"]] {
-        let (out, err) = succeeds(folder.gpunap("run").arg(&program).args(arguments));
+        let (out, err) = succeeds(folder.gpunap_on_own_core("run").arg(&program).args(arguments));
         assert_eq!((seen(&out), &*err), (("33", vec![false; 4]), ""));
     }
 }

@@ -76,3 +76,18 @@ fn a_trace_of_the_first_format_is_added_to_in_that_format() {
     let trace = gpunap_trace::Workload::read(folder.path("old.csv")).unwrap();
     assert_eq!(trace.kernels().len(), 1 + 3 * WAYS);
 }
+
+#[test]
+fn a_trace_can_be_added_to_after_its_disk_was_full_or_its_last_line_end_was_lost() {
+    let folder = Folder::new();
+    let program = folder.build("waits", "-DVERSION=13000");
+    let rows = || gpunap_trace::Workload::read(folder.path("trace.csv")).unwrap().kernels().len();
+    let limited = r#"ulimit -f 1; exec "$0" run --record trace.csv "$1""#;
+    succeeds(&mut folder.gpunap("run true"));
+    let said = succeeds(folder.plain("sh").args(["-c", limited, &crate::command(), &program])).1;
+    let (text, before) = (fs::read_to_string(folder.path("trace.csv")).unwrap(), rows());
+    assert!(said.contains("cannot record") && text.ends_with('\n'), "{said}{text}");
+    fs::write(folder.path("trace.csv"), text.trim_end()).unwrap();
+    succeeds(folder.gpunap("run").arg(program).env("GPUNAP_RECORD", "trace.csv"));
+    assert_eq!(rows(), before + 3 * WAYS);
+}

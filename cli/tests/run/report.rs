@@ -70,7 +70,7 @@ fn the_figures_fit_together_however_the_job_ends() {
             json["cpu_uses"].as_array().unwrap().iter().map(|it| it["cpu_s"].as_f64().unwrap());
         assert!((uses.sum::<f64>() - cpu).abs() < 1e-6, "{json}");
         assert_eq!(of_processes(&json, "waits"), serde_json::json!([10]));
-        assert_eq!(json["processes"][0]["command"], format!("{program} {then}"));
+        assert_eq!(json["processes"][0]["command"], program.rsplit('/').next().unwrap());
     }
 }
 
@@ -114,9 +114,8 @@ fn what_still_spins_is_named_with_its_cause() {
         ("--mode block", "full_queue", "mode", "cuLaunchKernel"),
         ("--mode spin", "frees", "mode", "cuMemFree"),
     ] {
-        succeeds(
-            folder.gpunap(&format!("run --report-json r.json {words}")).args([&program, shape]),
-        );
+        let mut command = folder.gpunap_on_own_core(&format!("run --report-json r.json {words}"));
+        succeeds(command.args([&program, shape]));
         let json = folder.json("r.json");
         let part =
             json["cpu_uses"].as_array().unwrap().iter().find(|it| it["cause"] == cause).unwrap();
@@ -144,4 +143,15 @@ fn a_path_that_cannot_be_written_is_told_of_and_the_job_runs() {
         assert!(output.status.success() && output.stdout == b"ran\n");
         assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write the report to"));
     }
+}
+
+#[test]
+fn cpu_from_before_an_exec_is_not_counted_again() {
+    let folder = Folder::new();
+    let mut command = folder.gpunap("run --report-json r.json sh -c");
+    let script = r#"i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done; exec "$0""#;
+    succeeds(command.args([script, &folder.build("jobs", "-DVERSION=13000")]));
+    let json = folder.json("r.json");
+    let [job, process] = [&json, &json["processes"][0]].map(|it| it["cpu_s"].as_f64().unwrap());
+    assert!(process < 0.9 * job, "{json}");
 }

@@ -12,8 +12,9 @@ struct Outcome {
 fn run(words: &str, shape: &str) -> Outcome {
     let folder = Folder::new();
     let program = folder.build("shapes", "-DVERSION=13000");
-    let (out, report) =
-        succeeds(folder.gpunap(&format!("run --report {words}")).args([&program, shape]));
+    let (out, report) = succeeds(
+        folder.gpunap_on_own_core(&format!("run --report {words}")).args([&program, shape]),
+    );
     let (spun, queries) = out.trim().split_once(' ').unwrap();
     Outcome { spun: spun.parse().unwrap(), queries: queries.parse().unwrap(), report }
 }
@@ -104,8 +105,9 @@ fn a_loop_of_yields_is_reported_and_sleeps_on_request_unless_it_does_real_work()
     let folder = Folder::new();
     let program = folder.build("yields", "");
     let sleeps = |words: &str, work: &str| {
-        let (out, report) =
-            succeeds(folder.gpunap(&format!("run --report {words}")).args([&*program, work]));
+        let (out, report) = succeeds(
+            folder.gpunap_on_own_core(&format!("run --report {words}")).args([&*program, work]),
+        );
         (out.trim() != "0", report.contains("Use --damp-polling"))
     };
     assert_eq!(sleeps("", "0"), (false, true));

@@ -10,14 +10,14 @@ use crate::report::{counts, of_processes};
 use crate::{Folder, succeeds};
 
 /// Starts a job with so many servers, and gives their ids once each has made its waits.
-fn serve(command: &mut Command, servers: usize) -> (Child, Vec<String>) {
+pub fn serve(command: &mut Command, servers: usize) -> (Child, Vec<String>) {
     let mut job =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let lines = BufReader::new(job.stdout.take().unwrap()).lines();
     (job, lines.take(servers).map(Result::unwrap).collect())
 }
 
-fn status(folder: &Folder, pid: impl std::fmt::Display) -> Value {
+pub fn status(folder: &Folder, pid: impl std::fmt::Display) -> Value {
     serde_json::from_str(&succeeds(&mut folder.gpunap(&format!("status --json {pid}"))).0).unwrap()
 }
 
@@ -84,4 +84,61 @@ fn a_process_outside_gpunap_is_a_plain_error() {
             && output.stderr.ends_with(b"is not running under gpunap\n")
     );
     other.wait().unwrap();
+}
+
+/// The value of a job's metric, from output that `promtool` accepts if it is installed, as in CI.
+fn metric(folder: &Folder, pid: u32, name: &str) -> f64 {
+    let text = succeeds(&mut folder.gpunap("status --prometheus")).0;
+    fs::write(folder.path("metrics"), &text).unwrap();
+    if folder.can("promtool", "--version") {
+        let metrics = fs::File::open(folder.path("metrics")).unwrap();
+        succeeds(folder.plain("promtool").args(["check", "metrics"]).stdin(metrics));
+    }
+    let start = format!("gpunap_{name}{{pid=\"{pid}\",");
+    let lines = Vec::from_iter(text.lines().filter(|line| line.starts_with(&start)));
+    assert!(lines.len() == 1 && lines[0].contains(r#",command="sh a\"b\\c�d"} "#), "{text}");
+    lines[0].rsplit(' ').next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn counters_do_not_fall_when_a_worker_exits_and_their_labels_are_escaped() {
+    let folder = Folder::new();
+    let (program, script) = (folder.build("jobs", "-DVERSION=13000"), "a\"b\\c\nd");
+    fs::write(folder.path(script), r#""$1" serves; echo gone; read _ <&2; true"#).unwrap();
+    let mut preloaded = folder.plain("sh");
+    preloaded.env("LD_PRELOAD", folder.library());
+    for mut command in [folder.gpunap("run sh"), preloaded] {
+        let (end, keeps_it) = std::io::pipe().unwrap();
+        command.args([script, &program]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(end);
+        let mut job = command.spawn().unwrap();
+        let mut lines = BufReader::new(job.stdout.take().unwrap()).lines();
+        let [before, after] = [(); 2].map(|()| {
+            lines.next().unwrap().unwrap();
+            let names = ["waits_total", "cpu_saved_seconds_total", "gpu_seconds_total"];
+            let values = names.map(|name| metric(&folder, job.id(), name));
+            job.stdin.take();
+            values
+        });
+        assert!(before[0] == 10.0 && before[1] > 0.0 && after == before, "{before:?} {after:?}");
+        drop(keeps_it);
+        assert!(job.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn root_sees_and_switches_a_job_in_a_container() {
+    let (folder, namespaces) = (Folder::new(), "--ipc --pid --net --fork --mount-proc");
+    if !folder.can("unshare", &format!("{namespaces} true")) {
+        return;
+    }
+    let mut command = folder.plain("unshare");
+    command.args(namespaces.split(' ')).args([&crate::command(), "run"]);
+    let program = folder.build("jobs", "-DVERSION=13000");
+    let (mut job, pids) = serve(command.args([&program, "serves"]), 1);
+    succeeds(&mut folder.gpunap(&format!("set {} --mode spin", job.id())));
+    let report = status(&folder, job.id());
+    assert!(pids == ["1"] && report["waits"] == 10 && report["mode"] == "spin", "{report}");
+    let all = succeeds(&mut folder.gpunap("status --prometheus")).0;
+    assert!(all.contains(&format!("gpunap_waits_total{{pid=\"{}\",", report["pid"])), "{all}");
+    assert!(job.wait().unwrap().success());
 }

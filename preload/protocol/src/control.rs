@@ -3,9 +3,9 @@
 use std::ffi::c_char;
 use std::time::Duration;
 
-use gpunap_report::{Cost, Kind, Way};
+use gpunap_report::{Cost, Kind, Mode, Way};
 
-use crate::settings::{Mode, Settings};
+use crate::settings::Settings;
 
 /// The library exports this as `gpunap_control_2`. Any change to it, or to a type in it, needs a new number.
 #[repr(C)]

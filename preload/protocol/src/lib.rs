@@ -14,6 +14,7 @@ mod trace;
 
 pub use batch::Batches;
 pub use control::{Control, Tuning};
-pub use output::{say, without_signals, write_report};
-pub use settings::{Mode, Settings, variable};
+pub use gpunap_report::Mode;
+pub use output::{complain, note_standard_error, report_path, say, without_signals, write_report};
+pub use settings::{Settings, variable};
 pub use trace::{Row, Trace};

@@ -1,20 +1,23 @@
 //! Files that are written from inside someone else's program, and that may be its own output.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use gpunap_report::Report;
+use gpunap_report::{Report, printable};
 
 /// The kept descriptor is moved up to here, clear of the low numbers that programs and shells count on.
 const LOWEST_KEPT: RawFd = 512;
 
 /// The signals that a write can raise. The terminal's is not sent while it is blocked.
 const SIGNALS: [i32; 3] = [libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTTOU];
+
+static IS_MUTE: AtomicBool = AtomicBool::new(false);
 
 /// Makes writes that can only fail. A closed pipe, a limit on file sizes or a terminal would otherwise kill or stop
 /// the process.
@@ -43,10 +46,27 @@ pub fn without_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T
     }
 }
 
+/// A program that starts without a standard error gets that number for a file of its own, so nothing is said in it.
+pub fn note_standard_error() {
+    IS_MUTE.store(identity(libc::STDERR_FILENO).is_err(), Relaxed);
+}
+
 /// Writes to standard error, without the lock of `io::stderr`, which a fork could leave taken.
 pub fn say(text: &str) {
-    let _ =
-        without_signals(|| (&*Output::at(libc::STDERR_FILENO)?.file).write_all(text.as_bytes()));
+    let write = || (&*Output::at(libc::STDERR_FILENO)?.file).write_all(text.as_bytes());
+    if !IS_MUTE.load(Relaxed) {
+        let _ = without_signals(write);
+    }
+}
+
+/// Says one line about a problem.
+pub fn complain(problem: &str) {
+    say(&format!("gpunap: {}\n", printable(problem)));
+}
+
+/// The path of a process's report, in which `%p` stands for its id.
+pub fn report_path(path: &Path, pid: u32) -> PathBuf {
+    path.to_str().map_or(path.into(), |name| name.replace("%p", &pid.to_string()).into())
 }
 
 /// Writes a report as JSON. It replaces a file's contents, or adds to standard output or error if the path leads there.
@@ -57,7 +77,7 @@ pub fn write_report(report: &Report, path: &Path) -> io::Result<()> {
     let text = format!("{:#}\n", report.to_json());
     without_signals(|| match Output::standard(path) {
         Some(stream) => (&*stream.file).write_all(text.as_bytes()),
-        None => fs::write(path, &text),
+        None => open(File::options().write(true).truncate(true), path)?.write_all(text.as_bytes()),
     })
 }
 
@@ -82,24 +102,12 @@ impl Output {
         streams.find(|stream| stream.identity == (file.dev(), file.ino()))
     }
 
-    /// Opens a file to add to. A pipe whose reader has gone is an error.
+    /// Opens a file to add to.
     pub fn open(path: &Path) -> io::Result<Self> {
-        Self::open_with(path, libc::O_NONBLOCK)
-    }
-
-    /// The same, but it waits until a pipe has a reader.
-    pub fn open_for_reader(path: &Path) -> io::Result<Self> {
-        Self::open_with(path, 0)
-    }
-
-    fn open_with(path: &Path, flags: i32) -> io::Result<Self> {
         if let Some(stream) = Self::standard(path) {
             return Ok(stream);
         }
-        let file = File::options().append(true).create(true).custom_flags(flags).open(path)?;
-        // SAFETY: the call takes no pointers. Writes to a full pipe are to wait, and not to lose rows.
-        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND) };
-        Self::at(moved_up(file)?)
+        Self::at(moved_up(open(File::options().append(true), path)?)?)
     }
 
     pub fn is_intact(&self) -> bool {
@@ -111,6 +119,17 @@ impl Output {
             drop(ManuallyDrop::into_inner(self.file));
         }
     }
+}
+
+/// Opens or makes a file. A pipe that nobody reads is an error, since waiting for a reader would hold the job up.
+fn open(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    let file = options.create(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    // SAFETY: the calls take no pointers. Writes to a full pipe are to wait, and not to be lost.
+    unsafe {
+        let flags = libc::fcntl(file.as_raw_fd(), libc::F_GETFL);
+        libc::fcntl(file.as_raw_fd(), libc::F_SETFL, flags & !libc::O_NONBLOCK);
+    }
+    Ok(file)
 }
 
 /// The device and the inode.

@@ -3,10 +3,10 @@
 use std::env;
 use std::ffi::OsString;
 use std::path::{self, PathBuf};
-use std::str::FromStr;
 use std::time::Duration;
 
 use gpunap::{Error, Waiter};
+use gpunap_report::Mode;
 
 /// The names of the environment variables.
 pub mod variable {
@@ -30,38 +30,8 @@ pub mod variable {
     pub const RECORD: &str = "GPUNAP_RECORD";
     /// The address of the ledger in which all processes count for one report. Only the command sets it.
     pub const LEDGER: &str = "GPUNAP_LEDGER";
-}
-
-/// How a program's calls wait.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
-pub enum Mode {
-    /// With sleeps between the driver's looks.
-    #[default]
-    Nap,
-    /// With the driver's blocking waits.
-    Block,
-    /// As they would without gpunap, which only measures.
-    Spin,
-}
-
-impl Mode {
-    /// Its name in a flag or a variable.
-    pub fn name(self) -> &'static str {
-        ["nap", "block", "spin"][self as usize]
-    }
-}
-
-impl FromStr for Mode {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_named = |mode: &Self| mode.name().eq_ignore_ascii_case(text.trim());
-        [Self::Nap, Self::Block, Self::Spin]
-            .into_iter()
-            .find(is_named)
-            .ok_or("expected nap, block or spin")
-    }
+    /// The job's first process, by which an orphan finds its job where there is no report. Only the command sets it.
+    pub const JOB: &str = "GPUNAP_JOB";
 }
 
 /// One field for each of the [`variable`]s.
@@ -78,6 +48,7 @@ pub struct Settings {
     pub report_json: Option<PathBuf>,
     pub record: Option<PathBuf>,
     pub ledger: Option<String>,
+    pub job: Option<String>,
 }
 
 impl Settings {
@@ -103,7 +74,17 @@ impl Settings {
             report_json: read(variable::REPORT_JSON, |text| path::absolute(text))?,
             record: read(variable::RECORD, |text| path::absolute(text))?,
             ledger: env::var(variable::LEDGER).ok(),
+            job: env::var(variable::JOB).ok(),
         })
+    }
+
+    /// Reads the variables, and checks their ranges.
+    ///
+    /// # Errors
+    /// A message that names the setting and its value.
+    pub fn checked_from_env() -> Result<Self, String> {
+        let settings = Self::from_env()?;
+        settings.check().map(|()| settings).map_err(|error| error.to_string())
     }
 
     /// A builder with these settings. There is no warm-up, since that is work on the program's GPU.

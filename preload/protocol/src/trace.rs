@@ -4,7 +4,7 @@
 //! fork leaves none taken.
 
 use std::fs::{self, File};
-use std::io::{self, Cursor, Read, Write};
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -19,8 +19,6 @@ const HEADER: &[u8] = b"key,duration_us,time_s,pid,tid,call,work_size\n";
 
 /// A trace that begins so goes on with only these columns.
 const FIRST_HEADER: &[u8; 16] = b"key,duration_us\n";
-
-type Open = fn(&Path) -> io::Result<Output>;
 
 /// One wait.
 #[derive(Clone, Copy)]
@@ -64,24 +62,30 @@ impl Trace {
         self.path.is_file() && Output::standard(&self.path).is_none()
     }
 
-    /// Checks that rows can be added, and gives an empty file its header.
+    /// Checks that rows can be added, gives an empty file its header, and ends a last line that has no end.
     ///
     /// # Errors
-    /// If the file cannot be written.
+    /// If the file cannot be written, or is a pipe that nobody reads.
     pub fn prepare(&self) -> io::Result<()> {
-        self.write_opened_by(Output::open_for_reader, b"")
+        let mut last = *b"\n";
+        if self.is_own_file() {
+            let _ = File::open(&self.path).and_then(|mut file| {
+                file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last))
+            });
+        }
+        self.write(if last == *b"\n" { b"" } else { b"\n" })
     }
 
     /// Begins a new trace. Only a [file of its own](Self::is_own_file) is emptied for that.
     ///
     /// # Errors
-    /// If the file cannot be written.
+    /// As for [`prepare`](Self::prepare).
     pub fn restart(&self) -> io::Result<()> {
         if self.is_own_file() {
             fs::write(&self.path, "")?;
         }
         let gets_header = fs::metadata(&self.path).ok().is_none_or(|it| is_empty_file(&it));
-        self.write_opened_by(Output::open_for_reader, if gets_header { b"" } else { HEADER })
+        self.write(if gets_header { b"" } else { HEADER })
     }
 
     /// Lends the text of a row, without allocating.
@@ -118,25 +122,21 @@ impl Trace {
     /// # Errors
     /// If the file cannot be written.
     pub(crate) fn write(&self, bytes: &[u8]) -> io::Result<()> {
-        self.write_opened_by(Output::open, bytes)
+        without_signals(|| self.append(bytes))
     }
 
-    fn write_opened_by(&self, open: Open, bytes: &[u8]) -> io::Result<()> {
-        without_signals(|| self.append(open, bytes))
-    }
-
-    fn append(&self, open: Open, bytes: &[u8]) -> io::Result<()> {
+    fn append(&self, bytes: &[u8]) -> io::Result<()> {
         let kept = self.kept.load(Acquire);
         // SAFETY: the pointer is null, or a box that is never freed.
         if let Some(output) = unsafe { kept.as_ref() }.filter(|output| output.is_intact()) {
-            return (&*output.file).write_all(bytes);
+            return write_whole(&output.file, bytes);
         }
-        let output = open(&self.path)?;
+        let output = Output::open(&self.path)?;
         if let Err(error) = write_header_if_empty(&output.file) {
             output.close();
             return Err(error);
         }
-        let written = (&*output.file).write_all(bytes);
+        let written = write_whole(&output.file, bytes);
         let output = Box::into_raw(Box::new(output));
         if self.kept.compare_exchange(kept, output, AcqRel, Acquire).is_err() {
             // SAFETY: another thread's box was kept in place of this one, which no other has seen.
@@ -144,6 +144,23 @@ impl Trace {
         }
         written
     }
+}
+
+/// A full disk takes a part of a write. A row that is cut is taken back, or the next writer's would be joined to it.
+fn write_whole(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    let taken = match file.write(bytes) {
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
+        taken => taken?,
+    };
+    file.write_all(&bytes[taken..]).inspect_err(|_| {
+        let cut = bytes[..taken].iter().rev().take_while(|&&byte| byte != b'\n').count() as u64;
+        if let (Ok(end), Ok(found)) = (file.stream_position(), file.metadata())
+            && end == found.len()
+            && file.as_raw_fd() > libc::STDERR_FILENO
+        {
+            let _ = file.set_len(end.saturating_sub(cut));
+        }
+    })
 }
 
 fn is_empty_file(file: &fs::Metadata) -> bool {

@@ -35,6 +35,8 @@ static IS_LOOKING_OUT: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static AT_START: extern "C" fn() = {
     extern "C" fn begin() {
+        // SAFETY: `errno` is this thread's own.
+        let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
         start();
         if process::running().is_some() && symbol::is_preloaded() {
             // SAFETY: a library that is opened later cannot be found in the program until after this.
@@ -46,6 +48,8 @@ static AT_START: extern "C" fn() = {
         }
         yields::find_next();
         __gmon_start__();
+        // SAFETY: as above.
+        unsafe { *errno = before };
     }
     begin
 };

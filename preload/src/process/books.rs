@@ -1,17 +1,21 @@
 //! This process's page in its job's ledger, and the report where there is no command to print it.
 
-use std::path::PathBuf;
+use std::env;
+use std::hash::{BuildHasher, RandomState};
+use std::io;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
-use gpunap_protocol::{Settings, write_report};
-use gpunap_report::{Page, Process, Report, SharedLedger, children_cpu, own_cpu};
+use gpunap_protocol::{Settings, report_path, say, write_report};
+use gpunap_report::{
+    Identity, Ledger, Page, Report, SharedLedger, children_cpu, own_command, own_cpu,
+    tell_uncounted,
+};
 
-use super::cancel::{Uncancellable, say};
+use super::cancel::{Uncancellable, complain};
 use super::locked::Locked;
 
 /// What launchers give a process its rank in: torchrun, Open MPI, PMIx, MPICH and Slurm. One that runs under
@@ -19,46 +23,67 @@ use super::locked::Locked;
 const RANK_VARIABLES: [&str; 6] =
     ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "LOCAL_RANK", "SLURM_PROCID"];
 
-/// In the name of a JSON report, this stands for the process's id.
-const PID_MARK: &str = "%p";
-
 /// Null until the process has used CUDA, and again in a fork.
 static PAGE: AtomicPtr<Page> = AtomicPtr::new(null_mut());
 
-/// Whether the process has a ledger, or damps loops. Until then, its own yields are only passed on.
+/// Whether the process has used the GPU, is reported on, or damps loops. Until then, its own yields are only passed on.
 pub static IS_COUNTING: AtomicBool = AtomicBool::new(false);
 
+/// The nanoseconds of CPU that the process had taken before the library was loaded, as another program.
+static CPU_BEFORE: AtomicU64 = AtomicU64::new(0);
+
 pub struct Books {
+    /// Most processes never use the GPU. So they only keep it alive, and open it by its address at the first need.
     ledger: OnceLock<Option<SharedLedger>>,
+    address: Option<String>,
+    /// It is taken at the start, before the program can change its folder or its title.
+    command: String,
+    /// The number that marks the pages of this program and its forks, unless a command reports on the whole job.
+    program: Option<u64>,
     /// The process that reports as it exits.
     reporter: Option<u32>,
-    /// The CPU time of the process and of its children before the library was loaded.
-    cpu_before: (Duration, Duration),
+    children_before: Duration,
 }
 
 impl Books {
-    /// A ledger that no report is wanted of is only for `gpunap status`, and is made at the first use of CUDA.
+    /// A process that is in no job begins one, so that its workers' counts outlast them.
     pub fn new(settings: &Settings) -> Self {
-        let jobs = settings.ledger.as_deref().and_then(SharedLedger::join);
-        let reports = jobs.is_none() && (settings.report || settings.report_json.is_some());
-        let complain =
-            |error: &_| say(&format!("gpunap: no shared memory for the report: {error}\n"));
-        let ledger = match jobs {
-            Some(ledger) => OnceLock::from(Some(ledger)),
-            None if reports => OnceLock::from(SharedLedger::create().inspect_err(complain).ok()),
-            None => OnceLock::new(),
-        };
-        IS_COUNTING.store(ledger.get().is_some() || settings.damp_polling, Release);
+        let reported = settings.ledger.as_deref().and_then(SharedLedger::join);
+        let program = reported.is_none().then(|| RandomState::new().hash_one(std::process::id()));
+        let reports = program.is_some() && (settings.report || settings.report_json.is_some());
+        IS_COUNTING.store(program.is_none() || reports || settings.damp_polling, Release);
+        CPU_BEFORE.store(own_cpu().as_nanos() as u64, Relaxed);
+        let command = own_command();
+        let job = (program.is_some() && !settings.off).then(|| job_or_new(settings, &command));
         Self {
-            ledger,
+            ledger: reported.map_or(OnceLock::new(), |ledger| Some(ledger).into()),
+            address: job.and_then(Result::ok).map(SharedLedger::keep),
+            command,
+            program,
             reporter: reports.then(std::process::id),
-            cpu_before: (own_cpu(), children_cpu()),
+            children_before: children_cpu(),
         }
     }
 
+    /// Opens the job's ledger. A process that has changed its user or its container since the start begins a new job.
+    pub fn enter_job(&self, settings: &Settings) -> Option<&Ledger> {
+        let tell = |error: &io::Error| {
+            self.reporter
+                .inspect(|_| complain(&format!("no shared memory for the report: {error}")));
+        };
+        let kept = || SharedLedger::join(self.address.as_deref()?);
+        let open = || kept().or_else(|| job_or_new(settings, &self.command).inspect_err(tell).ok());
+        self.ledger.get_or_init(open).as_deref()
+    }
+
+    #[inline]
+    pub fn ledger(&self) -> Option<&Ledger> {
+        self.ledger.get()?.as_deref()
+    }
+
     /// The process's page, which makes it one that has used CUDA.
-    pub fn page(&self) -> Option<&Page> {
-        opened_page().or_else(|| self.open_page())
+    pub fn page(&self, settings: &Settings) -> Option<&Page> {
+        opened_page().or_else(|| self.open_page(settings))
     }
 
     pub fn is_open(&self) -> bool {
@@ -66,19 +91,22 @@ impl Books {
     }
 
     #[cold]
-    fn open_page(&self) -> Option<&Page> {
+    fn open_page(&self, settings: &Settings) -> Option<&Page> {
         static OPENING: Locked<()> = Locked::new(());
         let _uncancellable = Uncancellable::new();
         OPENING.with(|()| {
-            let ledger = self.ledger.get_or_init(|| SharedLedger::create().ok()).as_ref()?;
+            let ledger = self.enter_job(settings)?;
             let page = opened_page().unwrap_or_else(|| {
                 let rank =
                     RANK_VARIABLES.iter().find_map(|name| env::var(name).ok()?.trim().parse().ok());
-                ledger.open(
-                    std::process::id(),
-                    &fs::read("/proc/self/cmdline").unwrap_or_default(),
+                let (pid, program) = (std::process::id(), self.program.unwrap_or(0));
+                ledger.open(Identity {
+                    pid,
+                    program,
+                    command: self.command.clone(),
                     rank,
-                )
+                    mode: settings.mode,
+                })
             });
             PAGE.store(std::ptr::from_ref(page).cast_mut(), Release);
             IS_COUNTING.store(true, Release);
@@ -88,53 +116,62 @@ impl Books {
 
     /// The report from the library's loading until now.
     pub fn report(&self, start: Instant) -> Report {
-        note_cpu_if_open();
-        self.report_of(self.processes(), start)
+        self.note();
+        let mut processes = self.ledger().map_or(Vec::new(), Ledger::read);
+        processes.retain(|it| self.program.is_none_or(|program| program == it.identity.program));
+        let cpu = cpu_so_far() + children_cpu().saturating_sub(self.children_before);
+        Report::new(self.ledger(), start.elapsed(), cpu, processes)
     }
 
-    fn processes(&self) -> Vec<Process> {
-        self.ledger.get().and_then(Option::as_ref).map_or(Vec::new(), |ledger| ledger.read())
-    }
-
-    fn report_of(&self, mut processes: Vec<Process>, start: Instant) -> Report {
-        let (own, children) = self.cpu_before;
-        for process in processes.iter_mut().filter(|it| it.pid == std::process::id()) {
-            process.cpu = (process.cpu - own.as_secs_f64()).max(0.0);
+    /// Notes what a process that has used the GPU must not take with it.
+    fn note(&self) {
+        if let Some((page, ledger)) = opened_page().zip(self.ledger()) {
+            note_cpu(page);
+            ledger.note_throttling([std::process::id()]);
         }
-        let cpu = (own_cpu() + children_cpu()).saturating_sub(own + children);
-        Report::new(start.elapsed(), cpu, processes)
     }
 
     /// Called at exit. Where neither this process nor its forks used CUDA, there is no report.
     pub fn close(&self, settings: &Settings, start: Instant) {
-        note_cpu_if_open();
+        self.note();
         let Some(id) = self.reporter.filter(|&id| id == std::process::id()) else { return };
-        let processes = self.processes();
-        if processes.is_empty() {
-            return;
-        }
-        let report = self.report_of(processes, start);
+        let Some(report) = Some(self.report(start)).filter(|it| !it.is_empty()) else { return };
         if settings.report {
             say(&report.to_string());
         }
-        if let Some(path) = &settings.report_json {
-            let own =
-                path.to_str().map(|name| PathBuf::from(name.replace(PID_MARK, &id.to_string())));
-            let path = own.as_ref().unwrap_or(path);
-            if let Err(error) = write_report(&report, path) {
-                say(&format!("gpunap: cannot write the report to {}: {error}\n", path.display()));
-            }
+        if let Some(path) = settings.report_json.as_ref().map(|path| report_path(path, id))
+            && let Err(error) = write_report(&report, &path)
+        {
+            complain(&format!("cannot write the report to {}: {error}", path.display()));
         }
     }
+}
+
+/// The ledger of the job that the process is in, or else of a new one. A command that reports is told of that.
+fn job_or_new(settings: &Settings, command: &str) -> io::Result<SharedLedger> {
+    let full = match SharedLedger::of_ancestor(settings.job.as_deref()) {
+        Some(ledger) if ledger.has_room() => return Ok(ledger),
+        full => full,
+    };
+    let why = "runs as another user, in another container or under another gpunap";
+    settings.ledger.as_ref().inspect(|address| tell_uncounted(address, command, why));
+    let ledger = SharedLedger::create(command, settings.mode)?;
+    full.inspect(|full| ledger.switches.inherit(&full.switches));
+    Ok(ledger)
 }
 
 /// A fork is a process of its own.
 pub fn forget_page() {
     PAGE.store(null_mut(), Release);
+    CPU_BEFORE.store(0, Relaxed);
 }
 
-fn note_cpu_if_open() {
-    opened_page().inspect(|page| page.note_cpu(own_cpu()));
+fn cpu_so_far() -> Duration {
+    own_cpu().saturating_sub(Duration::from_nanos(CPU_BEFORE.load(Relaxed)))
+}
+
+pub fn note_cpu(page: &Page) {
+    page.note_cpu(cpu_so_far());
 }
 
 fn opened_page<'a>() -> Option<&'a Page> {

@@ -30,10 +30,10 @@ impl Drop for Uncancellable {
     }
 }
 
-/// Writes to standard error.
-pub fn say(text: &str) {
+/// Says one line about a problem.
+pub fn complain(problem: &str) {
     let _uncancellable = Uncancellable::new();
-    gpunap_protocol::say(text);
+    gpunap_protocol::complain(problem);
 }
 
 fn exchange(state: c_int) -> c_int {

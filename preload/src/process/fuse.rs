@@ -32,7 +32,7 @@ impl Fuse {
 fn complaint(panic: &dyn Any) -> String {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-    format!("gpunap: internal error ({text}); leaving all further waits to the driver\n")
+    format!("internal error ({text}); leaving all further waits to the driver")
 }
 
 #[cfg(test)]
@@ -48,9 +48,6 @@ mod tests {
             assert_eq!(fuse.run::<()>(|| panic!("round {round}"), |text| said += text), None);
         }
         assert!(fuse.has_blown());
-        assert_eq!(
-            said,
-            "gpunap: internal error (round 1); leaving all further waits to the driver\n"
-        );
+        assert_eq!(said, "internal error (round 1); leaving all further waits to the driver");
     }
 }

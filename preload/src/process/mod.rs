@@ -7,6 +7,7 @@ mod fuse;
 mod heap;
 mod locked;
 mod recording;
+mod variables;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -14,12 +15,12 @@ use std::time::{Duration, Instant};
 
 use gpunap::internals::{thread_cpu, watcher};
 use gpunap::{Clock, SystemClock};
-use gpunap_protocol::{Mode, Settings, Tuning};
-use gpunap_report::{Cost, Kind, Report, Way, own_cpu};
+use gpunap_protocol::{Mode, Settings, Tuning, note_standard_error};
+use gpunap_report::{Cost, Kind, Page, Report, Trial, Way, thread_sleeps};
 
 use self::books::Books;
 pub use self::books::IS_COUNTING;
-pub use self::cancel::{Uncancellable, say};
+pub use self::cancel::{Uncancellable, complain};
 use self::fuse::Fuse;
 pub use self::heap::IS_IN_YIELD;
 use self::recording::Recording;
@@ -38,6 +39,7 @@ pub struct Process {
     recording: Option<Recording>,
     next_cpu_note: AtomicU64,
     waits_ended: AtomicU64,
+    copy_ended: AtomicU64,
     /// The microseconds of its own loops, from before it had a page to count them on.
     early_loops: AtomicU64,
     /// Whether the program itself has asked for a blocking context, and for a blocking event.
@@ -57,7 +59,8 @@ pub fn start(prepare: impl FnOnce() -> bool) -> &'static Process {
         // This library has its own copy of Rust's runtime, so a Rust program's hook stays as it is.
         #[cfg(not(test))]
         std::panic::set_hook(Box::new(|_| ()));
-        let settings = prepare().then(read_settings).flatten();
+        note_standard_error();
+        let settings = prepare().then(variables::read).flatten();
         let settings = settings.unwrap_or(Settings { off: true, ..Settings::default() });
         Process {
             books: Books::new(&settings),
@@ -68,16 +71,11 @@ pub fn start(prepare: impl FnOnce() -> bool) -> &'static Process {
             tick: SystemClock::new().tick(),
             next_cpu_note: AtomicU64::new(0),
             waits_ended: AtomicU64::new(0),
+            copy_ended: AtomicU64::new(0),
             early_loops: AtomicU64::new(0),
             blocks_itself: Default::default(),
         }
     })
-}
-
-fn read_settings() -> Option<Settings> {
-    let checked = |it: Settings| it.check().map(|()| it).map_err(|error| error.to_string());
-    let complain = |problem: &String| say(&format!("gpunap: {problem}; switching off\n"));
-    Settings::from_env().and_then(checked).inspect_err(complain).ok()
 }
 
 /// The process, if it has been set up and the library is on.
@@ -98,7 +96,7 @@ pub fn is_suspended() -> bool {
 /// Runs code of ours. If that panics, the library says so and steps aside for good.
 #[inline]
 pub fn guarded<T>(code: impl FnOnce() -> T) -> Option<T> {
-    FUSE.run(code, say)
+    FUSE.run(code, complain)
 }
 
 /// A fork is a process of its own. This only writes to atomics.
@@ -112,6 +110,11 @@ impl Process {
     /// Replaces the settings of the waits, before the first.
     pub fn tune(&self, tuning: Tuning) {
         let _ = self.tuned.set(tuning.apply(self.settings.clone()));
+        self.books.enter_job(self.settings()).inspect(|job| job.switches.start_in(tuning.mode));
+    }
+
+    fn page(&self) -> Option<&Page> {
+        self.books.page(self.settings())
     }
 
     /// Notes that the program has asked for blocking in this kind of call.
@@ -124,13 +127,15 @@ impl Process {
     fn keep_up(&self, now: f64) {
         if now as u64 >= self.next_cpu_note.load(Relaxed) {
             self.next_cpu_note.store((now + CPU_PERIOD) as u64, Relaxed);
-            self.books.page().inspect(|page| page.note_cpu(own_cpu()));
+            self.page().into_iter().for_each(books::note_cpu);
         }
     }
 
-    /// Counts so many calls for the report.
-    pub fn add(&self, kind: Kind, way: Way, calls: u64, cost: Cost) {
-        self.books.page().inspect(|page| page.add(kind, way, calls, cost));
+    /// Counts so many calls for the report, and any lateness.
+    pub fn add(&self, kind: Kind, way: Way, calls: u64, cost: Cost, lateness: Option<f64>) {
+        let Some(page) = self.page() else { return };
+        page.add(kind, way, calls, cost);
+        lateness.inspect(|&seconds| page.add_lateness(seconds));
     }
 
     /// The report so far.
@@ -144,7 +149,7 @@ impl Process {
         self.recording.as_ref().inspect(|recording| recording.finish());
         let looped = self.early_loops.swap(0, Relaxed) as f64;
         if looped > CPU_PERIOD {
-            self.add(Kind::Query, Way::OwnLoop, 0, Cost::spinning(looped * 1e-6));
+            self.add(Kind::Query, Way::OwnLoop, 0, Cost::spinning(looped * 1e-6), None);
         }
         self.books.close(&self.settings, self.started);
     }
@@ -159,6 +164,21 @@ impl Job for Process {
         POOL.borrow(usual, || watcher(&self.settings().builder(), self.tick))
     }
 
+    fn target(&self) -> Option<Duration> {
+        self.books.ledger()?.switches.target()
+    }
+
+    #[inline]
+    fn mode(&self) -> Mode {
+        let own = self.settings().mode;
+        self.books.ledger().map_or(own, |ledger| ledger.switches.mode_for(own))
+    }
+
+    #[inline]
+    fn trial(&self) -> Option<&Trial> {
+        self.books.ledger().filter(|it| it.switches.turn().is_some()).map(|it| &it.trial)
+    }
+
     #[inline]
     fn now(&self) -> f64 {
         let now = clock::now();
@@ -170,17 +190,29 @@ impl Job for Process {
         thread_cpu()
     }
 
+    fn thread_sleeps(&self) -> u64 {
+        thread_sleeps()
+    }
+
     fn has_made_blocking(&self, kind: Kind) -> bool {
         let is_own = self.blocks_itself[usize::from(kind == Kind::Event)].load(Relaxed);
         self.settings().mode == Mode::Block && !is_own && kind != Kind::OpenCl
+    }
+
+    fn end_copy(&self, now: f64) -> f64 {
+        self.copy_ended.fetch_max(now as u64, Relaxed) as f64
     }
 
     fn waits_ended(&self) -> u64 {
         self.waits_ended.load(Relaxed)
     }
 
+    fn count_use(&self, seconds: f64) {
+        self.page().inspect(|page| page.add_use(seconds));
+    }
+
     fn count(&self, waited: Waited) {
-        let Waited { kind, way, cost, ended, .. } = waited;
+        let Waited { kind, way, cost, ended, lateness, .. } = waited;
         if way == Way::OwnLoop && !self.books.is_open() {
             // A process that only yields now and then is none that uses the GPU.
             self.early_loops.fetch_add((cost.cpu * 1e6) as u64, Relaxed);
@@ -188,7 +220,7 @@ impl Job for Process {
         } else if kind != Kind::Query && self.settings().damp_polling {
             self.waits_ended.fetch_add(1, Relaxed);
         }
-        self.add(kind, way, (way != Way::OwnLoop).into(), cost);
+        self.add(kind, way, (way != Way::OwnLoop).into(), cost, lateness);
         self.keep_up(ended);
         self.recording.as_ref().inspect(|recording| recording.add(waited, clock::now()));
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use gpunap_protocol::{Batches, Row, Trace};
 use gpunap_report::Kind;
 
-use super::cancel::{Uncancellable, say};
+use super::cancel::{Uncancellable, complain};
 use crate::watch::Waited;
 
 /// The number of forks between the program's start and this process.
@@ -50,7 +50,7 @@ impl Recording {
             && !self.has_failed.swap(true, Relaxed)
         {
             let path = self.batches.trace.path().display();
-            say(&format!("gpunap: cannot record to {path}: {error}\n"));
+            complain(&format!("cannot record to {path}: {error}"));
         }
     }
 }

@@ -3,12 +3,13 @@
 use gpunap::internals::{Totals, Work};
 use gpunap_report::{Cost, Kind, Way};
 
-/// A block is taken to be this many times as late as the CPU that it took on this thread. About as much again is
-/// spent on a thread of the driver's, and the two add up to about the lateness.
-const LATE_PER_CPU: f64 = 2.0;
+/// A block's lateness cannot be seen, but grows with the CPU that it takes on this thread. For each microsecond of
+/// that, PyTorch, JAX and CuPy programs lost the first of these in time, their own cold code included, and a thread of
+/// the driver's took the second. A bare C loop loses about two thirds as much.
+const BLOCK_PER_CPU: (f64, f64) = (6.5, 2.0);
 
-/// No host's blocks were later than the first on average. The second is taken as the bound.
-const LATEST_BLOCK: (f64, f64) = (600.0, 1e3);
+/// CPU beyond this is the call's own work, and says nothing of its block.
+const MOST_FOR_BLOCK: f64 = 65.0;
 
 /// A call that was off the core for less than this did not block.
 const LEAST_BLOCK: f64 = 10.0;
@@ -16,7 +17,7 @@ const LEAST_BLOCK: f64 = 10.0;
 /// No block takes this much CPU.
 const LEAST_SPIN: f64 = 500.0;
 
-const SECONDS: f64 = 1e-6;
+pub const SECONDS: f64 = 1e-6;
 
 /// A call or a wait that is over.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +28,8 @@ pub struct Waited {
     pub work: Work,
     pub began: f64,
     pub ended: f64,
+    /// The seconds by which a sleep or a block made it late.
+    pub lateness: Option<f64>,
 }
 
 /// The sums of one or more waits with misses.
@@ -35,12 +38,15 @@ pub struct Tally {
     pub waited: f64,
     pub asleep: f64,
     pub engine: Totals,
+    /// That of the last one with a sleep.
+    pub lateness: Option<f64>,
 }
 
 impl Tally {
     pub fn add(&mut self, other: Self) {
         self.waited += other.waited;
         self.asleep += other.asleep;
+        self.lateness = self.lateness.or(other.lateness);
         self.engine = self.engine.plus(other.engine);
     }
 
@@ -65,18 +71,18 @@ pub struct Silent {
 }
 
 impl Silent {
-    /// If it did nothing but wait, it spun unseen.
-    pub fn spun(self) -> Option<(Way, Cost)> {
-        let kept_its_core = self.cpu > LEAST_SPIN.max(self.length / 2.0);
-        kept_its_core.then(|| (Way::NotCovered, Cost::spinning(self.cpu * SECONDS)))
+    /// If it did nothing but wait, it spun unseen. On a crowded host, a spin gets little of a core, but never sleeps.
+    pub fn spun(self, has_slept: impl FnOnce() -> bool) -> Option<(Way, Cost)> {
+        let has_spun = self.cpu > LEAST_SPIN && (self.cpu > self.length / 2.0 || !has_slept());
+        has_spun.then(|| (Way::NotCovered, Cost::spinning(self.cpu * SECONDS)))
     }
 
     /// Only a block that the mode has caused is a saving.
     pub fn blocked(self, way: Way) -> Option<(Way, Cost)> {
         let off_core = Some(self.length - self.cpu).filter(|&time| time >= LEAST_BLOCK)?;
-        let late = (LATE_PER_CPU * self.cpu).min(off_core).min(LATEST_BLOCK.0);
+        let cpu = self.cpu.min(MOST_FOR_BLOCK);
         let [waited, off_core, added, bound] =
-            [self.length, off_core - late / LATE_PER_CPU, late, self.length.min(LATEST_BLOCK.1)]
+            [self.length, off_core - BLOCK_PER_CPU.1 * cpu, BLOCK_PER_CPU.0 * cpu, self.length]
                 .map(|time| time * SECONDS);
         let own = Cost { waited, ..Cost::default() };
         Some((

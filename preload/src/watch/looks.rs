@@ -72,7 +72,17 @@ impl Run {
     pub fn next(&self, look: Look, now: f64) -> Self {
         let is_clock = matches!((self.first, look), (Look::Clock(_), Look::Clock(_)));
         let was_opening = is_clock && (1..LEAST_LOOKS).contains(&self.count);
-        Self { first: if was_opening { self.first } else { look }, ..Self::new(look, now) }
+        Self { first: if was_opening { self.opening(look) } else { look }, ..Self::new(look, now) }
+    }
+
+    /// A first read that comes again was the last of the wait before, and the one after it opened this.
+    fn opening(&self, look: Look) -> Look {
+        let is_clock = matches!((look, self.latest[0]), (Look::Clock(_), Look::Clock(_)));
+        if is_clock && look == self.first && self.count < LEAST_LOOKS {
+            self.latest[0]
+        } else {
+            self.first
+        }
     }
 
     /// Tells one kind of wait from another. Where the variable lies within its page tells how deep the call is, on
@@ -114,6 +124,7 @@ impl Run {
         }
         let outlasts = !look.is_own() && self.is_wait() && (is_only_wait || self.was_opened());
         (look.is_own() == self.is_own() && is_alike && (is_close || outlasts)).then(|| {
+            self.first = self.opening(look);
             (self.latest, self.missed, self.left) = ([look, self.latest[0]], now, now);
             self.count = self.count.saturating_add(1);
             self.reads_left =

@@ -6,6 +6,7 @@
 //! - `backlog` is the rule for a full queue.
 //! - `pool` has the engines, which threads share.
 //! - `cost` says how a call waited, and what that cost.
+//! - `usage` counts the time in which a thread uses the GPU, and that in which it works.
 
 mod backlog;
 mod brief;
@@ -13,6 +14,7 @@ mod cost;
 mod looks;
 mod pool;
 mod thread;
+mod usage;
 
 pub use cost::Waited;
 pub use looks::Look;

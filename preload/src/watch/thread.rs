@@ -3,15 +3,18 @@
 //! A run of looks is a wait, which ends when the looks stop. A call that a hook has seen only adds to that: a key, a
 //! size, and a certain end. One call can hold several waits.
 
+use std::time::Duration;
+
 use gpunap::internals::{History, Sleep, Totals, Work};
 use gpunap_protocol::{Mode, Settings};
-use gpunap_report::{Cost, Kind, Way};
+use gpunap_report::{Cost, Kind, Trial, Way};
 
 use super::backlog::Backlog;
 use super::brief::Brief;
-use super::cost::{Silent, Tally, Waited};
+use super::cost::{SECONDS, Silent, Tally, Waited};
 use super::looks::{Look, Run};
 use super::pool::Seat;
+use super::usage::Usage;
 use crate::calls::Call;
 
 /// With a late wake-up on top, a turn of a loop takes at most 1 ms.
@@ -30,16 +33,30 @@ const METERED_CALLS: u8 = 64;
 /// watching a launch costs, and a long train of them is nearly always waited for at once.
 const TIMED_SUBMISSIONS: u8 = 4;
 
+/// A thread that wakes later than this was stopped, as a spinning one would have been. A quota's period is shorter.
+const STOPPED: f64 = 250e3;
+
 /// What a thread needs of its process.
 pub trait Job {
     fn settings(&self) -> &Settings;
+    /// The mode in force, which can change at any time.
+    fn mode(&self) -> Mode;
+    /// The target latency, if that has been set since the start.
+    fn target(&self) -> Option<Duration>;
+    /// Where to count, while the job's modes are being compared.
+    fn trial(&self) -> Option<&Trial>;
     /// An engine. `usual` is the thread's own note of which.
     fn borrow(&self, usual: &mut usize) -> Option<Seat>;
     fn now(&self) -> f64;
     fn thread_cpu(&self) -> Option<f64>;
+    fn thread_sleeps(&self) -> u64;
     /// Whether a block in this kind of call is the mode's doing, and not the program's.
     fn has_made_blocking(&self, kind: Kind) -> bool;
+    /// Notes that a copy or a free has ended, and gives the end of the one before, on any thread.
+    fn end_copy(&self, now: f64) -> f64;
     fn count(&self, waited: Waited);
+    /// Counts seconds in which a thread used the GPU.
+    fn count_use(&self, seconds: f64);
     /// A number that changes when any thread's wait for the GPU ends, if loops are damped.
     fn waits_ended(&self) -> u64;
 }
@@ -59,12 +76,15 @@ pub struct Thread {
     seat: usize,
     has_seen_a_miss: bool,
     to_meter: u8,
+    usage: Usage,
 }
 
 struct InCall {
     call: Call,
     entered: f64,
     cpu_before: Option<f64>,
+    /// The thread's sleeps so far, if the call may spin unseen.
+    sleeps_before: Option<u64>,
     /// Its waits so far, and when the last ended.
     waits: Option<(Tally, f64)>,
     is_stalled: bool,
@@ -99,6 +119,7 @@ impl Thread {
             seat: 0,
             has_seen_a_miss: false,
             to_meter: METERED_CALLS,
+            usage: Usage::NONE,
         }
     }
 
@@ -109,14 +130,26 @@ impl Thread {
             return false;
         }
         self.stop_looking(job);
-        call.submission.inspect(|it| self.history.submitted(it.name, it.blocks));
+        if let Some(it) = call.submission {
+            self.history.submitted(it.name, it.blocks);
+            job.trial().inspect(|trial| trial.launched(it.name));
+        }
         let (mut entered, mut cpu_before) = (f64::NAN, None);
         if call.kind != Kind::Launch {
             entered = job.now();
             cpu_before = (self.to_meter > 0).then(|| job.thread_cpu()).flatten();
             self.to_meter = self.to_meter.saturating_sub(1);
         }
-        self.call = Some(InCall { call, entered, cpu_before, waits: None, is_stalled: false });
+        let may_be_uncovered = cpu_before.is_some() && !call.may_work && !self.has_seen_a_miss;
+        let sleeps_before = may_be_uncovered.then(|| job.thread_sleeps());
+        self.call = Some(InCall {
+            call,
+            entered,
+            cpu_before,
+            sleeps_before,
+            waits: None,
+            is_stalled: false,
+        });
         true
     }
 
@@ -131,6 +164,11 @@ impl Thread {
         } else if let Some(submission) = submission {
             let now = (self.submissions < TIMED_SUBMISSIONS).then(|| job.now());
             self.submissions = self.submissions.wrapping_add(1);
+            if self.submissions == 0 {
+                // Some threads only ever launch, as PyTorch's for the backward pass does.
+                self.usage.ran(job.trial(), || job.thread_cpu());
+                self.count_use(job, Cost::default(), job.now());
+            }
             self.backlog.submitted();
             self.returned = self.returned.or(now);
             self.launched = if submission.blocks > 0 { now } else { self.launched };
@@ -153,12 +191,20 @@ impl Thread {
             Some((tally, ended)) => (tally.outcome(self.why_spun(job, kind)), ended),
             None => {
                 let now = job.now();
+                self.usage.ran(job.trial(), || job.thread_cpu());
                 (self.without_a_miss(job, &it, now)?, now)
             }
         };
         let work = self.history.work(kind as u64);
-        job.count(Waited { kind, way, cost, work, began: it.entered, ended });
+        let blocked = (way == Way::Blocked).then_some(cost.added);
+        let lateness = it.waits.map_or(blocked, |(tally, _)| tally.lateness);
+        self.count_use(job, cost, ended);
+        job.count(Waited { kind, way, cost, work, began: it.entered, ended, lateness });
         Some(kind)
+    }
+
+    fn count_use(&mut self, job: &impl Job, wait: Cost, ended: f64) {
+        job.count_use(self.usage.used(self.returned, wait, ended, || job.thread_cpu()));
     }
 
     fn without_a_miss(&mut self, job: &impl Job, it: &InCall, now: f64) -> Option<(Way, Cost)> {
@@ -169,8 +215,15 @@ impl Thread {
             let cpu = it.cpu_before.and_then(|before| Some(job.thread_cpu()? - before));
             let way = if job.has_made_blocking(kind) { Way::Blocked } else { Way::OwnBlock };
             outcome = cpu.map(|cpu| Silent { length, cpu }).and_then(|call| {
-                let may_be_uncovered = !it.call.may_work && !self.has_seen_a_miss;
-                call.spun().filter(|_| may_be_uncovered).or_else(|| call.blocked(way))
+                job.trial().inspect(|trial| trial.worked((length - call.cpu) * SECONDS));
+                let spun = |before| call.spun(|| job.thread_sleeps() > before);
+                it.sleeps_before.and_then(spun).or_else(|| {
+                    // The driver lets one thread at a time wait in these. The others sleep in any mode.
+                    let is_alone = way == Way::Blocked && matches!(kind, Kind::Copy | Kind::Free);
+                    let length =
+                        if is_alone { length.min(now - job.end_copy(now)) } else { length };
+                    Silent { length, ..call }.blocked(way)
+                })
             });
         }
         let done_already = || Tally { waited: length, ..Tally::default() }.outcome(Way::Brief);
@@ -210,6 +263,9 @@ impl Thread {
         if self.wait.is_none() {
             self.begin_wait(job, kind);
         }
+        if !self.may_sleep(job) {
+            return None;
+        }
         if now >= self.wait.as_ref()?.plan_at
             && let Some(sleep) = self.plan(job, now)
         {
@@ -225,7 +281,12 @@ impl Thread {
     }
 
     /// Notes that a sleep which was given at `from` is over, and the CPU that it took.
-    pub fn slept(&mut self, sleep: Sleep, from: f64, woke: f64, cpu: Option<f64>) {
+    pub fn slept(&mut self, job: &impl Job, sleep: Sleep, from: f64, woke: f64, cpu: Option<f64>) {
+        if woke - sleep.until > STOPPED {
+            self.slept(job, sleep, from, sleep.until, cpu);
+            self.resumed(sleep.until);
+            return self.stop_looking(job);
+        }
         let Some(Wait { seat: Some(seat), plan_at, tally, .. }) = &mut self.wait else { return };
         seat.iter_mut().for_each(|watcher| watcher.slept(sleep, woke, cpu));
         tally.asleep += woke - from;
@@ -247,11 +308,8 @@ impl Thread {
         let is_stall = self.is_stall();
         self.call.iter_mut().for_each(|it| it.is_stalled |= is_stall);
         let key = self.work(is_stall).0.key;
-        let delay = match self.may_sleep(job) {
-            true if is_stall => 0.0,
-            true => self.brief.delay(key, self.run.began),
-            false => f64::INFINITY,
-        };
+        let delay = if is_stall { 0.0 } else { self.brief.delay(key, self.run.began) };
+        self.usage.ran(job.trial(), || job.thread_cpu());
         let plan_at = self.run.began + delay;
         self.wait = Some(Wait {
             key,
@@ -276,6 +334,7 @@ impl Thread {
         wait.plan_at = f64::INFINITY;
         wait.seat = wait.seat.take().or_else(|| job.borrow(&mut self.seat));
         let watcher = wait.seat.as_mut()?.as_mut()?;
+        watcher.set_target(job.target());
         if is_stall {
             let (share, owed) = match is_new {
                 true => self.backlog.stalled(now).unwrap_or_default(),
@@ -309,10 +368,9 @@ impl Thread {
     }
 
     fn may_sleep(&self, job: &impl Job) -> bool {
-        let Settings { mode, damp_polling, .. } = *job.settings();
         let is_wanted = match self.run.is_own() {
-            true => damp_polling && mode != Mode::Spin,
-            false => mode == Mode::Nap,
+            true => job.settings().damp_polling && job.mode() != Mode::Spin,
+            false => job.mode() == Mode::Nap,
         };
         is_wanted && !self.is_paused
     }
@@ -320,7 +378,7 @@ impl Thread {
     fn why_spun(&self, job: &impl Job, kind: Kind) -> Way {
         match kind {
             Kind::Query => Way::OwnLoop,
-            _ if self.is_paused || job.settings().mode != Mode::Nap => Way::Mode,
+            _ if self.is_paused || job.mode() != Mode::Nap => Way::Mode,
             Kind::Launch => Way::FullQueue,
             _ => Way::Brief,
         }
@@ -340,8 +398,12 @@ impl Thread {
         let Run { began, missed, left: ended, .. } = self.run;
         tally.waited = ended - began;
         self.brief.note(key, began, ended);
+        // Such a loop also runs while the GPU is idle.
+        let is_for_gpu = !self.may_never_end();
+        let working = if is_for_gpu { tally.waited } else { 0.0 };
+        self.usage.waited(job.trial(), working, || job.thread_cpu());
         if let Some(watcher) = seat.as_mut().and_then(|seat| seat.as_mut()) {
-            watcher.end(missed, ended);
+            tally.lateness = watcher.end(missed, ended).map(|late| late * SECONDS);
             let news = if tally.asleep > 0.0 { watcher.news() } else { Totals::default() };
             tally.engine = tally.engine.plus(news);
         }
@@ -352,7 +414,11 @@ impl Thread {
             return;
         }
         let (way, cost) = tally.outcome(self.why_spun(job, kind));
-        job.count(Waited { kind, way, cost, work: self.work(false).0, began, ended });
+        let (work, lateness) = (self.work(false).0, tally.lateness);
+        if is_for_gpu {
+            self.count_use(job, cost, ended);
+        }
+        job.count(Waited { kind, way, cost, work, began, ended, lateness });
         self.waited();
     }
 }

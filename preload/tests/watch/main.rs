@@ -79,6 +79,39 @@ fn a_target_trades_lateness_for_sleep() {
 }
 
 #[test]
+fn a_first_wait_spins_only_where_the_host_wakes_too_late_for_its_target() {
+    let tight = Settings {
+        target_latency: Some(Duration::from_micros(50)),
+        target_percentile: Some(99.0),
+        ..Settings::default()
+    };
+    for (settings, late, spins) in
+        [(Settings::default(), 40.0, false), (tight.clone(), 5.0, false), (tight, 40.0, true)]
+    {
+        let mut program = Program { nap: (late, late), ..Program::new(settings) };
+        program.step(1, 50e3, STREAM);
+        assert_eq!(program.asleep < 1e3, spins, "{late} {}", program.asleep);
+        let (late, asleep) = steady(&mut program, 50e3, STREAM);
+        assert!(late < 50.0 && asleep > 0.9, "{late} {asleep}");
+    }
+}
+
+#[test]
+fn where_other_threads_hold_up_every_nap_a_wait_takes_long_sleeps() {
+    for length in [10e3, 50e3] {
+        for call in [STREAM, None] {
+            let mut program = Program { nap: (4e3, 20.0), ..Program::default() };
+            for round in 0..50 {
+                let awake = program.awake();
+                program.step(1, length, call);
+                let awake = program.awake() - awake;
+                assert!(awake < length / 2.0, "{length} {call:?}, round {round}: {awake}");
+            }
+        }
+    }
+}
+
+#[test]
 fn no_sleep_is_longer_than_the_setting() {
     let max_latency = Some(Duration::from_micros(300));
     let mut program = Program::new(Settings { max_latency, ..Settings::default() });
@@ -181,11 +214,17 @@ fn a_full_queue_is_slept_on_and_never_runs_dry() {
 
 #[test]
 fn a_long_call_without_a_look_has_blocked_or_is_not_covered() {
-    for (cpu, way) in [(20.0, Way::OwnBlock), (5e3, Way::NotCovered)] {
+    for (cpu, sleeps, way) in [
+        (20.0, 1, Way::OwnBlock),
+        (1e3, 1, Way::OwnBlock),
+        (1e3, 0, Way::NotCovered),
+        (5e3, 1, Way::NotCovered),
+    ] {
         let mut program = Program::default();
         program.call(Call::wait(Kind::Stream), |program| {
             program.pass(5e3);
             program.job.cpu.set(cpu);
+            program.job.sleeps.set(sleeps);
         });
         assert_eq!(program.counted(), [(Kind::Stream, way)]);
     }
@@ -283,4 +322,161 @@ fn a_wait_that_follows_a_full_queue_at_once_is_slept_in() {
         program.wait_until(10e3);
     });
     assert!(program.asleep > 9e3, "{}", program.asleep);
+}
+
+#[test]
+fn a_wait_in_progress_follows_a_change_of_mode_either_way() {
+    let mut program = Program::new(Settings { mode: Mode::Spin, ..Settings::default() });
+    program.call(Call::wait(Kind::Stream), |program| {
+        program.wait_until(100e3);
+        for mode in [Mode::Nap, Mode::Spin, Mode::Nap] {
+            let (from, before) = (program.now(), program.asleep);
+            program.job.ledger.switches.set_mode(mode);
+            program.spin(Look::Clock(8), from + 100e3);
+            let asleep = program.asleep - before;
+            assert!(if mode == Mode::Nap { asleep > 90e3 } else { asleep == 0.0 }, "{asleep}");
+        }
+    });
+    assert_eq!(program.counted(), [(Kind::Stream, Way::Polled)]);
+}
+
+#[test]
+fn idle_time_counts_neither_as_use_of_the_gpu_nor_as_work() {
+    let mut program = Program::default();
+    program.job.is_on_trial = true;
+    for _ in 0..100 {
+        program.pass(20e3);
+        program.job.cpu.update(|cpu| cpu + 200.0);
+        program.step(1, 1e3, STREAM);
+    }
+    let used = program.job.used.get();
+    let trial = &program.job.ledger.trial;
+    trial.ask(None);
+    trial.launched(1);
+    let mark = trial.mark().unwrap();
+    assert!((0.1..0.103).contains(&used), "{used}");
+    assert!(
+        mark.launches == 100 && (119..123).contains(&(mark.working_nanos / 1_000_000)),
+        "{mark:?}"
+    );
+}
+
+#[test]
+fn a_launch_that_nobody_waits_for_does_not_turn_idle_time_into_use() {
+    for launches in [1, 10, 300] {
+        let mut program = Program::default();
+        for _ in 0..100 {
+            program.step(1, 1e3, STREAM);
+            (0..launches).for_each(|_| program.call(Call::launch(2, [1; 3]), |_| ()));
+            program.pass(50e3);
+        }
+        assert!((0.1..0.103).contains(&program.job.used.get()), "{:?}", program.job.used);
+    }
+}
+
+#[test]
+fn a_thread_uses_the_gpu_while_it_runs_between_launches_even_if_it_never_waits() {
+    let mut program = Program::default();
+    for _ in 0..100 * 256 {
+        program.call(Call::launch(1, [1; 3]), |program| program.pass(10.0));
+        program.job.cpu.update(|cpu| cpu + 10.0);
+    }
+    assert!((0.255..0.257).contains(&program.job.used.get()), "{:?}", program.job.used);
+}
+
+#[test]
+fn the_time_for_which_a_job_was_stopped_is_neither_added_nor_saved() {
+    for (kind, length) in [(STREAM, 5e3), (None, 5e3), (STREAM, 3e6)] {
+        let mut program = Program::default();
+        for round in 0..20 {
+            program.stop = if round == 10 { 2e6 } else { 0.0 };
+            program.step(1, if round == 10 { length } else { 5e3 }, kind);
+        }
+        assert_eq!(program.counted().len(), 20);
+        let cost: gpunap_report::Cost = program.job.waits.borrow().iter().map(|it| it.cost).sum();
+        let running = 1e-6 * (program.now() - 2e6);
+        assert!(
+            cost.added < 0.01 && (0.8 * running..running).contains(&cost.saved),
+            "{cost:?} {running}"
+        );
+    }
+}
+
+#[test]
+fn the_lateness_that_is_counted_for_each_wait_is_about_the_true_one() {
+    let (rng, mut program) = (&mut Rng::seed_from_u64(3), Program::default());
+    let mut truth =
+        Vec::from_iter((0..2000).map(|_| program.step(1, rng.random_range(1e3..9e3), STREAM)));
+    let mut counted = Vec::from_iter(program.job.waits.borrow().iter().flat_map(|it| it.lateness));
+    [&mut truth, &mut counted].into_iter().for_each(|all| all.sort_by(f64::total_cmp));
+    for percent in [50, 99] {
+        let [truth, counted] = [&truth, &counted].map(|all| all[all.len() * percent / 100]);
+        assert!((0.5..1.5).contains(&(1e6 * counted / truth)), "{percent}: {counted} {truth}");
+    }
+}
+
+#[test]
+fn a_target_can_be_set_and_taken_back_while_the_program_runs() {
+    let (rng, mut program) = (&mut Rng::seed_from_u64(3), Program::default());
+    let [own, set, back] = [None, Some(Duration::from_micros(300)), None].map(|target| {
+        program.job.ledger.switches.set_target(target);
+        mean((0..1000).map(|_| program.step(1, rng.random_range(1e3..9e3), STREAM)))
+    });
+    assert!(own.max(back) < 60.0 && (120.0..300.0).contains(&set), "{own} {set} {back}");
+}
+
+#[test]
+fn a_block_that_is_hardly_longer_than_its_waking_is_counted_as_a_loss() {
+    // The length and the CPU of two programs' blocks on an H200, and what each was measured to save.
+    for (length, cpu, saved) in [(372.0, 21.0, 167e-6), (88.0, 25.0, -134e-6)] {
+        let mut program = Program::new(Settings { mode: Mode::Block, ..Settings::default() });
+        program.call(Call::wait(Kind::Stream), |program| {
+            program.pass(length);
+            program.job.cpu.set(cpu);
+        });
+        let cost = program.job.waits.borrow()[0].cost;
+        assert!((cost.saved / saved - 1.0).abs() < 0.15, "{cost:?}");
+    }
+}
+
+#[test]
+fn a_wait_that_blocks_by_itself_counts_as_work_once() {
+    let mut program = Program::default();
+    program.job.is_on_trial = true;
+    for _ in 0..101 {
+        program.call(Call::wait(Kind::Stream), |program| {
+            program.pass(2e3);
+            program.job.cpu.update(|cpu| cpu + 200.0);
+        });
+    }
+    let trial = &program.job.ledger.trial;
+    trial.ask(None);
+    trial.launched(1);
+    assert_eq!(trial.mark().unwrap().working_nanos / 1_000_000, 201);
+}
+
+#[test]
+fn the_last_looks_of_one_wait_are_not_taken_for_the_opening_of_the_next() {
+    for (stray_looks, pause) in [(1, 0.0), (1, 10.0), (2, 0.0), (3, 10.0)] {
+        let mut program = Program::default();
+        program.spin(Look::Clock(8), stray_looks.into());
+        program.pass(100.0);
+        program.look(Look::Clock(16));
+        program.pass(pause);
+        while program.now() < 20e3 {
+            program.spin(Look::Clock(8), program.now() + 20.0);
+            program.pass(5.0);
+        }
+        assert_eq!(program.counted(), [(Kind::Other, Way::Polled)], "{stray_looks} {pause}");
+    }
+}
+
+#[test]
+fn a_copy_that_blocks_behind_another_threads_saves_only_the_time_after_that() {
+    for (call, saved) in [(Call::copy(Some(4)), 2e-3), (Call::wait(Kind::Stream), 16e-3)] {
+        let mut program = Program::new(Settings { mode: Mode::Block, ..Settings::default() });
+        program.job.copy_ended.set(14e3);
+        program.call(call, |program| program.pass(16e3));
+        assert!((program.job.waits.borrow()[0].cost.saved - saved).abs() < 1e-9);
+    }
 }

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use gpunap::internals::watcher;
-use gpunap_protocol::Settings;
-use gpunap_report::{Kind, Way};
+use gpunap_protocol::{Mode, Settings};
+use gpunap_report::{Kind, SharedLedger, Trial, Way};
 
 use crate::calls::Call;
 use crate::watch::{Job, Look, Pool, Seat, Thread, Waited};
@@ -14,10 +14,15 @@ const BETWEEN_LOOKS: f64 = 1.0;
 
 pub struct Virtual {
     settings: Settings,
+    pub ledger: SharedLedger,
+    pub is_on_trial: bool,
     pool: &'static Pool,
     now: Cell<f64>,
     pub cpu: Cell<f64>,
+    pub sleeps: Cell<u64>,
     pub waits_ended: Cell<u64>,
+    pub copy_ended: Cell<f64>,
+    pub used: Cell<f64>,
     pub borrowed: Cell<u32>,
     pub waits: RefCell<Vec<Waited>>,
 }
@@ -25,6 +30,18 @@ pub struct Virtual {
 impl Job for Virtual {
     fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    fn mode(&self) -> Mode {
+        self.ledger.switches.mode_for(self.settings.mode)
+    }
+
+    fn target(&self) -> Option<Duration> {
+        self.ledger.switches.target()
+    }
+
+    fn trial(&self) -> Option<&Trial> {
+        self.is_on_trial.then_some(&self.ledger.trial)
     }
 
     fn borrow(&self, usual: &mut usize) -> Option<Seat> {
@@ -40,12 +57,24 @@ impl Job for Virtual {
         Some(self.cpu.get())
     }
 
+    fn thread_sleeps(&self) -> u64 {
+        self.sleeps.get()
+    }
+
     fn has_made_blocking(&self, _: Kind) -> bool {
-        false
+        self.settings.mode == Mode::Block
+    }
+
+    fn end_copy(&self, now: f64) -> f64 {
+        self.copy_ended.replace(now)
     }
 
     fn waits_ended(&self) -> u64 {
         self.waits_ended.get()
+    }
+
+    fn count_use(&self, seconds: f64) {
+        self.used.update(|used| used + seconds);
     }
 
     fn count(&self, waited: Waited) {
@@ -58,6 +87,10 @@ pub struct Program {
     pub thread: Thread,
     pub asleep: f64,
     pub longest_sleep: f64,
+    /// The process is stopped for this long in its next sleep.
+    pub stop: f64,
+    /// How late a short sleep wakes, and its CPU.
+    pub nap: (f64, f64),
 }
 
 impl Default for Program {
@@ -70,6 +103,11 @@ impl Program {
     pub fn new(settings: Settings) -> Self {
         let (now, cpu, waits_ended, borrowed, waits) = Default::default();
         let job = Virtual {
+            ledger: SharedLedger::create("", settings.mode).unwrap(),
+            is_on_trial: false,
+            copy_ended: Cell::default(),
+            used: Cell::default(),
+            sleeps: Cell::default(),
             settings,
             pool: Box::leak(Box::new(Pool::new())),
             now,
@@ -78,7 +116,8 @@ impl Program {
             borrowed,
             waits,
         };
-        Self { job, thread: Thread::new(), asleep: 0.0, longest_sleep: 0.0 }
+        let (thread, nap) = (Thread::new(), (5.0, 6.0));
+        Self { job, thread, asleep: 0.0, longest_sleep: 0.0, stop: 0.0, nap }
     }
 
     pub fn now(&self) -> f64 {
@@ -100,11 +139,18 @@ impl Program {
             if matches!(look, Look::Query | Look::OwnYield) { Kind::Query } else { Kind::Other };
         if let Some(sleep) = self.thread.look(&self.job, look, kind, from) {
             let length = sleep.until - from;
-            let (late, cpu) = if length <= 200.0 { (5.0, 6.0) } else { (60.0, 24.0) };
-            self.pass(length + late);
+            let (late, cpu) = if length <= 200.0 { self.nap } else { (60.0, 24.0) };
+            let stop = std::mem::take(&mut self.stop);
+            self.pass(length + late + stop);
             self.asleep += length + late;
             self.longest_sleep = self.longest_sleep.max(length);
-            self.thread.slept(sleep, from, self.job.now(), sleep.wants_cpu_time.then_some(cpu));
+            self.thread.slept(
+                &self.job,
+                sleep,
+                from,
+                self.job.now(),
+                sleep.wants_cpu_time.then_some(cpu),
+            );
             self.thread.resumed(self.job.now());
         }
     }

@@ -5,25 +5,76 @@ mod text;
 mod uses;
 mod verdict;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-pub use self::text::Seconds;
-use crate::call::{Cost, Kind, Way};
-use crate::ledger::{Entry, Process};
+use crate::ledger::{Cost, Entry, Kind, Lateness, Ledger, Mode, Process, Way};
 
 /// A job's figures. Printing it gives the text. Times are seconds.
 pub struct Report {
     wall: f64,
     cpu: f64,
     processes: Vec<Process>,
+    /// The job's mode.
+    pub mode: Mode,
+    started: SystemTime,
+    throttled: Option<f64>,
+    /// The parts of the job that count elsewhere, and why.
+    pub uncounted: Vec<String>,
 }
 
 impl Report {
-    /// The system's count of the CPU misses a process that outlived its parent. Those that used CUDA have
+    /// The report on some of a ledger's processes.
+    ///
+    /// The system's count of the CPU misses a process that outlived its parent. Those that used the GPU have
     /// noted their own.
-    pub fn new(wall: Duration, cpu: Duration, processes: Vec<Process>) -> Self {
+    pub fn new(
+        ledger: Option<&Ledger>,
+        wall: Duration,
+        cpu: Duration,
+        processes: Vec<Process>,
+    ) -> Self {
         let noted = processes.iter().map(|process| process.cpu).sum();
-        Self { wall: wall.as_secs_f64(), cpu: cpu.as_secs_f64().max(noted), processes }
+        Self {
+            wall: wall.as_secs_f64(),
+            cpu: cpu.as_secs_f64().max(noted),
+            mode: ledger.map(|it| it.switches.mode(&processes)).unwrap_or_default(),
+            processes,
+            started: ledger.map_or(SystemTime::now(), Ledger::started),
+            throttled: ledger.and_then(|it| it.throttling.time()).map(|it| it.as_secs_f64()),
+            uncounted: Vec::new(),
+        }
+    }
+
+    /// Whether no process has used the GPU.
+    pub fn is_empty(&self) -> bool {
+        self.processes.is_empty()
+    }
+
+    /// The CPU time of the processes that have used the GPU, which never falls.
+    pub fn noted_cpu(&self) -> f64 {
+        self.processes.iter().fold(0.0, |sum, process| sum + process.cpu)
+    }
+
+    /// The number of waits.
+    pub fn waits(&self) -> u64 {
+        self.sum(|_| true).calls
+    }
+
+    /// The time in which the job used the GPU, summed over its threads.
+    pub fn gpu_time(&self) -> f64 {
+        self.processes.iter().fold(0.0, |sum, process| sum + process.gpu_time)
+    }
+
+    /// The lateness of all waits, as a share of that.
+    fn added_share(&self) -> f64 {
+        let used = Some(self.gpu_time()).filter(|&time| time > 0.0).unwrap_or(self.wall);
+        self.sum(|_| true).cost.added / used.max(f64::MIN_POSITIVE)
+    }
+
+    /// The median and the 99th percentile, among the waits that gpunap freed the core in.
+    fn lateness(&self) -> [Option<f64>; 2] {
+        let all = || self.processes.iter().map(|process| &process.lateness);
+        [0.5, 0.99].map(|share| Lateness::quantile(all(), share))
     }
 
     fn entries(&self) -> impl Iterator<Item = &Entry> + Clone {

@@ -3,8 +3,9 @@ use super::*;
 /// A job of ten seconds with this CPU, whose processes each had these calls.
 fn job(cpu: f64, processes: usize, calls: &[(Kind, Way, Cost)]) -> Report {
     let entries = calls.iter().map(|&(kind, way, cost)| Entry { kind, way, calls: 100, cost });
-    let process = Process { pid: 1, entries: entries.collect(), ..Process::default() };
-    Report::new(Duration::from_secs(10), Duration::from_secs_f64(cpu), vec![process; processes])
+    let process = Process { gpu_time: 10.0, entries: entries.collect(), ..Process::default() };
+    let (wall, cpu) = (Duration::from_secs(10), Duration::from_secs_f64(cpu));
+    Report::new(None, wall, cpu, vec![process; processes])
 }
 
 fn slept(waited: f64, added: f64) -> (Kind, Way, Cost) {
@@ -17,14 +18,17 @@ fn slept(waited: f64, added: f64) -> (Kind, Way, Cost) {
 fn the_verdict_names_the_gain_or_the_cause_and_the_remedy() {
     let spun = |kind, way| (kind, way, Cost::spinning(9.0));
     let blocked = (Kind::Stream, Way::OwnBlock, Cost { waited: 9.0, ..Cost::default() });
+    let dear = Cost { waited: 5.0, saved: -1.0, ..Cost::default() };
     for (cpu, calls, verdict, remedy) in [
         (
             1.5,
             vec![slept(9.0, 0.05)],
-            "saved 85% of the CPU, and added about 0.5% to the time.",
+            "saved 85% of the CPU, and added about 0.5% to the time in which it used the GPU.",
             "",
         ),
         (1.5, vec![slept(9.0, 2.5)], "added about 25.0%", "--target-latency"),
+        (1.5, vec![slept(9.0, 4.0)], "not worth it", "--target-latency"),
+        (10.0, vec![(Kind::Stream, Way::Blocked, dear)], "as much CPU as spinning", ""),
         (9.3, vec![slept(0.7, 0.0), spun(Kind::Launch, Way::FullQueue)], "9.00s still", "Wait for"),
         (
             10.0,
@@ -40,7 +44,7 @@ fn the_verdict_names_the_gain_or_the_cause_and_the_remedy() {
     ] {
         let text = job(cpu, 1, &calls).to_string();
         assert!(text.lines().next().unwrap().contains(verdict) && text.contains(remedy), "{text}");
-        assert_eq!(text.contains("--"), remedy.starts_with("--"), "{text}");
+        assert_eq!(text.replace("--pid", "").contains("--"), remedy.starts_with("--"), "{text}");
     }
 }
 
@@ -63,8 +67,34 @@ fn ranks_that_wait_side_by_side_delay_the_job_once_but_all_save_cpu() {
 #[test]
 fn a_command_stays_text() {
     let mut report = job(1.0, 2, &[]);
-    report.processes[0].command = "a \"b\"\n\u{1b}[2J".into();
-    assert!(report.to_string().contains("  a \"b\"  [2J\n"));
+    report.processes[0].identity.command = "a \"b\"\n\u{1b}[2J".into();
+    assert!(report.to_string().contains("  a \"b\"\u{fffd}\u{fffd}[2J\n"));
     let json: serde_json::Value = serde_json::from_str(&report.to_json().to_string()).unwrap();
-    assert_eq!(json["processes"][0]["command"], report.processes[0].command);
+    assert_eq!(json["processes"][0]["command"], report.processes[0].identity.command);
+}
+
+#[test]
+fn a_mostly_idle_job_is_judged_by_the_time_in_which_it_used_the_gpu() {
+    let mut report = job(0.1, 1, &[slept(0.12, 0.01)]);
+    report.processes[0].gpu_time = 0.2;
+    let text = report.to_string();
+    assert!(text.contains("added about 5.0%") && text.contains("compare --pid"), "{text}");
+    assert!(!text.contains("at most"), "{text}");
+}
+
+#[test]
+fn throttling_and_lateness_get_a_line_only_where_there_was_any() {
+    let ledger = crate::SharedLedger::create("", Mode::Nap).unwrap();
+    let mut report = job(1.0, 1, &[slept(9.0, 0.0)]);
+    report.throttled = Some(0.0);
+    assert!(!["throttled", "p99"].iter().any(|word| report.to_string().contains(word)));
+    let page = ledger.open(crate::Identity { pid: 1, ..Default::default() });
+    (0..100).for_each(|wait| page.add_lateness(if wait < 90 { 15e-6 } else { 970e-6 }));
+    (report.processes, report.throttled) = (ledger.read(), Some(2.5));
+    let text = report.to_string();
+    assert!(text.contains("15µs  for the median wait, and 977µs at p99"), "{text}");
+    assert!(
+        text.contains("throttled      2.50s") && report.to_json()["throttled_s"] == 2.5,
+        "{text}"
+    );
 }

@@ -2,35 +2,23 @@
 
 use std::fmt;
 
-use super::verdict::NOTABLE;
 use super::{Report, Sum};
-use crate::call::Way;
+use crate::ledger::Way;
+use crate::verdict::{NOTABLE_CPU, NOTABLE_TIME};
+use crate::{Seconds, printable};
 
 /// A use with less than this share of the CPU gets no line.
 const LEAST_SHOWN: f64 = 0.005;
 
-/// Time added is worth a remedy from this percentage of the wall time.
-const SLOWED: f64 = 1.0;
-
 const COMMAND_CHARS: usize = 60;
 
-/// A time in seconds, which prints in a unit that suits it.
-pub struct Seconds(pub f64);
-
-impl fmt::Display for Seconds {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&match self.0 {
-            seconds @ 1.0.. => format!("{seconds:.2}s"),
-            seconds @ 1e-3.. => format!("{:.1}ms", seconds * 1e3),
-            seconds @ 5e-7.. => format!("{:.0}µs", seconds * 1e6),
-            _ => "0s".into(),
-        })
-    }
-}
+/// More parts that are not counted get one line together.
+const MOST_UNCOUNTED: usize = 8;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "gpunap: {}", self.verdict())?;
+        self.write_uncounted(f)?;
         if self.processes.is_empty() {
             return Ok(());
         }
@@ -50,25 +38,51 @@ impl Report {
         for (name, cpu) in [("CPU", self.cpu), ("CPU saved", total.saved)] {
             writeln!(f, "  {name:<11}{:>9}  {:.0}% of a core", Seconds(cpu), self.percent(cpu))?;
         }
-        let (added, bound) = (Seconds(total.added), Seconds(total.added_bound));
-        writeln!(f, "  time added {added:>9}  at most {bound}")?;
-        if self.percent(total.added) > SLOWED {
-            let added_by = |way| self.sum(|entry| entry.way == way).cost.added;
-            let remedy = if added_by(Way::Polled) > 0.0 {
-                "A lower --target-latency adds less, for more CPU."
-            } else {
-                "That is blocking's lateness. The mode nap adds less."
+        let (added, share) = (Seconds(total.added), self.added_share());
+        let percent = 100.0 * share;
+        writeln!(f, "  time added {added:>9}  {percent:.1}% of the time in which it used the GPU")?;
+        if share > NOTABLE_TIME {
+            let remedy = match self.sum(|entry| entry.way == Way::Polled).cost.added > 0.0 {
+                true => "A lower --target-latency adds less, for more CPU.",
+                false => "That is blocking's lateness. The mode nap adds less.",
             };
             writeln!(f, "{:24}{remedy}", "")?;
         }
+        if let [Some(median), Some(p99)] = self.lateness().map(|it| it.map(Seconds)) {
+            writeln!(f, "  lateness   {median:>9}  for the median wait, and {p99} at p99")?;
+        }
+        if let Some(time) = self.throttled.filter(|&time| time > 0.0).map(Seconds) {
+            writeln!(
+                f,
+                "  throttled  {time:>9}  by its cgroup's CPU quota, summed over the cores"
+            )?;
+        }
+        if total.added > 0.0 {
+            writeln!(
+                f,
+                "Time added is estimated from the waits. It leaves out most of what sleeping does to the program's\n\
+                 own code, and what freed cores gain. `gpunap compare --pid` measures all that on a running job."
+            )?;
+        }
         Ok(())
+    }
+
+    fn write_uncounted(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for part in self.uncounted.iter().take(MOST_UNCOUNTED) {
+            writeln!(f, "Not counted: {}.", printable(part))?;
+        }
+        match self.uncounted.len() > MOST_UNCOUNTED {
+            true => writeln!(f, "Not counted: further processes."),
+            false => Ok(()),
+        }
     }
 
     fn write_uses(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "The CPU went to:")?;
         for part in self.uses().iter().filter(|it| it.cpu >= LEAST_SHOWN * self.cpu) {
             writeln!(f, "  {:>9}  {}", Seconds(part.cpu), part.description())?;
-            if let Some(remedy) = part.remedy().filter(|_| self.percent(part.cpu) > 100.0 * NOTABLE)
+            if let Some(remedy) =
+                part.remedy().filter(|_| self.percent(part.cpu) > 100.0 * NOTABLE_CPU)
             {
                 writeln!(f, "{:13}{remedy}", "")?;
             }
@@ -80,9 +94,10 @@ impl Report {
         writeln!(f, "\n     pid  rank      waits        CPU  CPU saved  command")?;
         for process in &self.processes {
             let Sum { calls, cost } = Sum::of(process.entries.iter());
-            let rank = process.rank.map_or("-".into(), |rank| rank.to_string());
-            let command = process.command.replace(char::is_control, " ");
-            let (pid, cpu, saved) = (process.pid, Seconds(process.cpu), Seconds(cost.saved));
+            let rank = process.identity.rank.map_or("-".into(), |rank| rank.to_string());
+            let command = printable(&process.identity.command);
+            let (pid, cpu, saved) =
+                (process.identity.pid, Seconds(process.cpu), Seconds(cost.saved));
             writeln!(
                 f,
                 "{pid:>8} {rank:>5} {calls:>10} {cpu:>10} {saved:>10}  {command:.COMMAND_CHARS$}"

@@ -1,7 +1,7 @@
 //! Where a job's CPU went, and what the user can do about each part.
 
 use super::Report;
-use crate::call::{Kind, Way};
+use crate::ledger::{Kind, Way};
 
 /// One use of CPU.
 pub(super) struct Use {

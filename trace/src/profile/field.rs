@@ -35,6 +35,10 @@ impl Field {
         }
     }
 
+    pub fn grid(&self) -> Option<[u64; 3]> {
+        if let Self::Grid(grid) = self { Some(*grid) } else { None }
+    }
+
     pub fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Text(text) => text.trim().into(),
@@ -98,11 +102,7 @@ impl<'de> Visitor<'de> for Field {
             match key {
                 Arg::Correlation => args.correlation = map.next_value::<Self>()?.number(),
                 Arg::Bytes => args.bytes = map.next_value::<Self>()?.number(),
-                Arg::Grid => {
-                    if let Self::Grid(grid) = map.next_value()? {
-                        args.grid = Some(grid);
-                    }
-                }
+                Arg::Grid => args.grid = map.next_value::<Self>()?.grid(),
                 Arg::Other => _ = map.next_value::<IgnoredAny>()?,
             }
         }

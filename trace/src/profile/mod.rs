@@ -5,11 +5,13 @@
 
 mod event;
 mod field;
+mod files;
+mod json;
+mod mend;
 mod nsys;
 mod pytorch;
 mod recorded;
 mod sorter;
-mod source;
 mod tally;
 mod threads;
 mod timeline;
@@ -18,11 +20,11 @@ mod waits;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::error::{Problem, TraceError};
-use crate::sheet::Sheet;
+use crate::error::TraceError;
 use crate::workload::Workload;
-use source::Source;
-use timeline::Timeline;
+
+/// The kind of a call that waited for room in the driver's queue, and not for the end of any work.
+const FULL_QUEUE: &str = "launch";
 
 /// A program's waits for the GPU.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,10 +33,14 @@ pub struct Profile {
     /// The file's name, less `.gz` and `.csv` or `.json`.
     pub name: String,
     /// A workload for each thread, the one that waited longest first. Of more than eight threads, the eighth
-    /// workload holds all but seven, one after another.
+    /// workload holds all but seven, one after another. Launches into a full queue are in none of them.
     pub workloads: Vec<Workload>,
+    /// All waits by their kind of call, the longest total first.
+    pub calls: Vec<Calls>,
     /// The waits' part in the run, if the file says when they were made.
     pub run: Option<Run>,
+    /// Whether the file's last row was cut off, and so left out.
+    pub is_cut: bool,
 }
 
 /// How much of a run went to waiting.
@@ -47,8 +53,6 @@ pub struct Run {
     pub waiting: Duration,
     /// The number of threads that waited.
     pub threads: usize,
-    /// The waits of all threads by their kind of call, the longest total first.
-    pub calls: Vec<Calls>,
     /// Whether copies and frees were judged by their length, since the profile has no GPU activity.
     pub is_estimate: bool,
 }
@@ -57,7 +61,7 @@ pub struct Run {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Calls {
-    /// `stream`, `event`, `context`, `copy`, `free`, `launch` or `other`.
+    /// `stream`, `event`, `context`, `copy`, `free`, `launch`, `opencl` or `other`.
     pub kind: &'static str,
     /// Their number.
     pub waits: u64,
@@ -74,8 +78,21 @@ impl Profile {
     /// If the file cannot be read, is none of these, is cut off, has no CUDA wait, or is over a limit: 4 GiB
     /// unpacked, 16 MiB for one event, or 100,000 threads.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, TraceError> {
-        let path = path.as_ref();
-        read(path).map_err(|problem| TraceError { path: path.to_owned(), problem })
+        files::read_one(path.as_ref())
+    }
+
+    /// Reads several files, where nsys's two reports of one run make one profile. The workloads hold up to 20
+    /// million waits in all, of which each file may have an equal share.
+    ///
+    /// # Errors
+    /// The first that [`read`](Self::read) would give.
+    pub fn read_all(paths: &[impl AsRef<Path>]) -> Result<Vec<Self>, TraceError> {
+        files::read_all(paths.iter().map(AsRef::as_ref).collect())
+    }
+
+    /// The launches that waited for room in a full queue.
+    pub fn full_queue(&self) -> Option<&Calls> {
+        self.calls.iter().find(|calls| calls.kind == FULL_QUEUE)
     }
 }
 
@@ -84,37 +101,4 @@ impl Run {
     pub fn wait_share(&self) -> f64 {
         self.waiting.div_duration_f64(self.length.max(Duration::from_nanos(1)))
     }
-}
-
-fn read(path: &Path) -> Result<Profile, Problem> {
-    let Source { head, text, length } = Source::open(path)?;
-    let name = name(path);
-    let mut timeline = Timeline::default();
-    if pytorch::recognises(&head) {
-        pytorch::read(text, &mut timeline)?;
-    } else if let Some(separator) = nsys::separator(&head) {
-        nsys::read(&head, text, separator, &mut timeline)?;
-    } else if Sheet::find(&head).is_ok() {
-        return recorded::read(name, &crate::reader::load(text, length)?);
-    } else if head.trim().is_empty() {
-        return Err("the file is empty".into());
-    } else if let Some(line) = head.lines().find(|line| line.starts_with("SKIPPED:")) {
-        return Err(
-            format!("nsys wrote no report of CUDA calls: {:?}", format!("{line:.200}")).into()
-        );
-    } else {
-        return Err("no header row with a duration_us column was found, so it is no trace; nor is it a \
-                    PyTorch export or the output of `nsys stats --report cuda_api_trace --format csv`"
-            .into());
-    }
-    waits::find(name, timeline)
-}
-
-fn name(path: &Path) -> String {
-    let has =
-        |path: &Path, ending| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending));
-    let stem = |path: &Path| path.with_extension("");
-    let path = if has(path, "gz") { stem(path) } else { path.to_owned() };
-    let path = if has(&path, "csv") || has(&path, "json") { stem(&path) } else { path };
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

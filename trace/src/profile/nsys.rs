@@ -6,11 +6,11 @@ use std::io::Read;
 use csv::StringRecord;
 
 use super::event::{Event, cuda_function};
-use super::source::by_event;
 use super::timeline::{Timeline, interval};
 use crate::error::Problem;
 use crate::number::Notation;
 use crate::sheet::{SEPARATORS, cell, quoted, reader};
+use crate::source::by_event;
 
 /// Units, in microseconds.
 const TIMES: &[(&[&str], f64)] = &[

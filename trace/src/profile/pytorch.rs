@@ -1,15 +1,13 @@
 //! The PyTorch profiler's export, which is JSON in Chrome's trace format. It is read one event at a time.
 
-use std::cell::Cell;
-use std::fmt;
-use std::io::{BufReader, Read};
+use std::io::Read;
 
 use serde::Deserialize;
-use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::event::{Event, cuda_function};
 use super::field::{Args, Field};
-use super::source::by_event;
+use super::json::Json;
+use super::mend;
 use super::timeline::{Timeline, interval};
 use crate::error::Problem;
 use crate::sheet::quoted;
@@ -23,69 +21,45 @@ pub(super) fn recognises(head: &str) -> bool {
     )
 }
 
+/// Reads an object with `traceEvents`, or the bare array.
 pub(super) fn read(text: impl Read, timeline: &mut Timeline) -> Result<(), Problem> {
-    let count = &Cell::new(0);
-    let mut json = serde_json::Deserializer::from_reader(BufReader::new(by_event(text, count)));
-    let has_events = Export { timeline, count }.deserialize(&mut json);
-    match has_events.and_then(|has_events| json.end().map(|()| has_events)) {
-        Ok(true) => Ok(()),
-        Ok(false) => Err("the JSON has no traceEvents, so it is no PyTorch profiler export".into()),
-        Err(error) if error.is_eof() => Err(format!("the file is cut off: {error}").into()),
-        Err(error) if error.is_syntax() => {
-            Err(format!("the file is not valid JSON: {error}").into())
-        }
-        Err(error) => Err(error.into()),
-    }
-}
-
-/// An object with `traceEvents`, or the bare array. It gives whether there was such an array.
-struct Export<'a> {
-    timeline: &'a mut Timeline,
-    count: &'a Cell<u64>,
-}
-
-impl<'de> DeserializeSeed<'de> for Export<'_> {
-    type Value = bool;
-
-    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<bool, D::Error> {
-        json.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Export<'_> {
-    type Value = bool;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list of trace events")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<bool, A::Error> {
-        let mut has_events = false;
-        while let Some(key) = map.next_key::<String>()? {
-            if key == "traceEvents" {
-                has_events |=
-                    map.next_value_seed(Export { timeline: self.timeline, count: self.count })?;
-            } else {
-                map.next_value::<IgnoredAny>()?;
+    let mut json = Json::new(text);
+    let mut has_events = events(&mut json, timeline)?;
+    if !has_events {
+        json.expect(b'{')?;
+        json.items(b'}', |json| {
+            let key: String = json.parse(b":", |_| None)?;
+            json.expect(b':')?;
+            if key == "traceEvents" && events(json, timeline)? {
+                has_events = true;
+                return Ok(());
             }
-        }
-        Ok(has_events)
+            json.parse(b",}", mend::metadata).map(drop)
+        })?;
     }
+    match json.peek()? {
+        Some(_) => Err(json.invalid("more text follows its end".into())),
+        None if has_events => Ok(()),
+        None => Err("the JSON has no traceEvents, so it is no PyTorch profiler export".into()),
+    }
+}
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut events: A) -> Result<bool, A::Error> {
-        while let Some(event) = events.next_element::<Option<TraceEvent>>()? {
-            self.count.set(0);
-            event
-                .map_or(Ok(()), |event| event.add_to(self.timeline))
-                .map_err(|it| A::Error::custom(it.message))?;
-        }
-        Ok(true)
+/// Reads an array of events, if that is what comes next.
+fn events(json: &mut Json<impl Read>, timeline: &mut Timeline) -> Result<bool, Problem> {
+    if !json.takes(b'[')? {
+        return Ok(false);
     }
+    let mend = |text: &[u8]| mend::event(text).map(|(event, length)| (Some(event), length));
+    json.items(b']', |json| match json.parse(b",]", mend)? {
+        Some(event) => event.add_to(timeline).map_err(|problem| json.here(problem.message)),
+        None => Ok(()),
+    })?;
+    Ok(true)
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "a trace event")]
-struct TraceEvent {
+pub(super) struct TraceEvent {
     ph: Field,
     cat: Field,
     name: Field,
@@ -93,15 +67,22 @@ struct TraceEvent {
     tid: Field,
     ts: Field,
     dur: Field,
-    args: Field,
+    pub args: Field,
 }
 
 impl TraceEvent {
+    /// Whether it is a call of a GPU's runtime or driver.
+    pub fn is_call(&self) -> bool {
+        let category = self.cat.text().to_lowercase();
+        category.ends_with("runtime") || category.ends_with("driver")
+    }
+
     fn add_to(self, timeline: &mut Timeline) -> Result<(), Problem> {
         if self.ph.text() != "X" {
             return Ok(());
         }
         let (category, name) = (self.cat.text().to_lowercase(), self.name.text());
+        let is_call = self.is_call();
         let args = if let Field::Args(args) = self.args { args } else { Args::default() };
         let correlation = args.correlation.unwrap_or(0.0) as i64;
         let time = self.ts.number().zip(self.dur.number());
@@ -125,7 +106,7 @@ impl TraceEvent {
             (None, Ok(time)) => timeline.cover(time),
             (_, Err(_)) => {}
         }
-        if !category.ends_with("runtime") && !category.ends_with("driver") {
+        if !is_call {
             return Ok(());
         }
         if cuda_function(&name).is_some() {

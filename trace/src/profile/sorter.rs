@@ -5,25 +5,25 @@ use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
 
-use super::event::Event;
+use bytemuck::{CheckedBitPattern, NoUninit};
 
-/// This many events, 28 MiB, are sorted in memory. Each such batch then goes to a temporary file.
+/// This many events, of up to 28 MiB, are sorted in memory. Each such batch then goes to a temporary file.
 const BATCH: usize = 1 << 19;
 
 pub(super) type Rank = (i64, i64, i64);
 
-pub(super) struct Sorter {
-    rank: fn(&Event) -> Rank,
-    batch: Vec<Event>,
+pub(super) struct Sorter<T> {
+    rank: fn(&T) -> Rank,
+    batch: Vec<T>,
     files: Vec<BufReader<File>>,
 }
 
-impl Sorter {
-    pub fn by(rank: fn(&Event) -> Rank) -> Self {
+impl<T: Ord + NoUninit + CheckedBitPattern> Sorter<T> {
+    pub fn by(rank: fn(&T) -> Rank) -> Self {
         Self { rank, batch: Vec::new(), files: Vec::new() }
     }
 
-    pub fn push(&mut self, event: Event) -> io::Result<()> {
+    pub fn push(&mut self, event: T) -> io::Result<()> {
         self.batch.push(event);
         if self.batch.len() == BATCH {
             self.spill().map_err(|error| {
@@ -44,14 +44,15 @@ impl Sorter {
     }
 
     /// Visits the events in order.
-    pub fn drain(self, mut visit: impl FnMut(Event) -> io::Result<()>) -> io::Result<()> {
+    pub fn drain(self, mut visit: impl FnMut(T) -> io::Result<()>) -> io::Result<()> {
         let Self { rank, mut batch, files } = self;
         batch.sort_unstable_by_key(rank);
         let mut sources: Vec<Box<dyn Read>> = vec![Box::new(bytemuck::cast_slice(&batch))];
         sources.extend(files.into_iter().map(|file| Box::new(file) as Box<dyn Read>));
         let (count, mut firsts) = (sources.len(), BinaryHeap::new());
+        let mut bytes = vec![0; size_of::<T>()];
         let mut next = |index: usize| {
-            let event = read(&mut sources[index])?;
+            let event = read(&mut sources[index], &mut bytes)?;
             io::Result::Ok(event.map(|event| Reverse((rank(&event), event, index))))
         };
         for index in 0..count {
@@ -65,10 +66,9 @@ impl Sorter {
     }
 }
 
-fn read(source: &mut impl Read) -> io::Result<Option<Event>> {
-    let mut bytes = [0; size_of::<Event>()];
-    match source.read_exact(&mut bytes) {
+fn read<T: CheckedBitPattern>(source: &mut impl Read, bytes: &mut [u8]) -> io::Result<Option<T>> {
+    match source.read_exact(bytes) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
-        result => result.map(|()| bytemuck::checked::try_pod_read_unaligned(&bytes).ok()),
+        result => result.map(|()| bytemuck::checked::try_pod_read_unaligned(bytes).ok()),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::event::hash;
 use super::threads::Threads;
-use super::{Calls, Profile, Run};
+use super::{Calls, FULL_QUEUE, Profile, Run};
 use crate::workload::Workload;
 
 /// More workloads would be too many to read, and to replay on a GPU.
@@ -34,6 +34,8 @@ struct Kept {
 pub(super) struct Tally<'a> {
     threads: &'a Threads,
     kept: Vec<Kept>,
+    /// The most waits to keep.
+    room: usize,
     /// Each thread's total, if it has waited.
     waited: Vec<Option<Duration>>,
     calls: Vec<Calls>,
@@ -46,12 +48,22 @@ fn length(time: Range<i64>) -> Duration {
     Duration::from_nanos(time.end.saturating_sub(time.start).max(0).unsigned_abs())
 }
 
+/// Adds a wait to those of its kind, and keeps the longest total first.
+pub(super) fn count(all: &mut Vec<Calls>, kind: &'static str, time: Duration) {
+    match all.iter_mut().find(|calls| calls.kind == kind) {
+        Some(calls) => (calls.waits, calls.time) = (calls.waits + 1, calls.time + time),
+        None => all.push(Calls { kind, waits: 1, time }),
+    }
+    all.sort_by_key(|calls| Reverse(calls.time));
+}
+
 impl<'a> Tally<'a> {
-    pub fn new(threads: &'a Threads) -> Self {
+    pub fn new(threads: &'a Threads, room: usize) -> Self {
         let waited = vec![None; threads.all.len()];
         Self {
             threads,
             kept: Vec::new(),
+            room: room.min(MAX_KEPT),
             waited,
             calls: Vec::new(),
             waiting: Duration::ZERO,
@@ -65,11 +77,8 @@ impl<'a> Tally<'a> {
         self.until = self.until.max(time.end);
         let time = length(time);
         *self.waited[thread as usize].get_or_insert_default() += time;
-        match self.calls.iter_mut().find(|calls| calls.kind == kind) {
-            Some(calls) => (calls.waits, calls.time) = (calls.waits + 1, calls.time + time),
-            None => self.calls.push(Calls { kind, waits: 1, time }),
-        }
-        if self.kept.len() < MAX_KEPT {
+        count(&mut self.calls, kind, time);
+        if kind != FULL_QUEUE && self.kept.len() < self.room {
             // Each thread learns by itself, also where several share a workload.
             let key = hash((thread, key)) as u32;
             self.kept.push(Kept { thread, key, nanos: time.as_nanos() as u64, size });
@@ -77,7 +86,7 @@ impl<'a> Tally<'a> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.kept.is_empty()
+        self.calls.is_empty()
     }
 
     /// The longest total of any one thread.
@@ -106,15 +115,13 @@ impl<'a> Tally<'a> {
             .then(|| workload(format!("{name} {} other threads", groups.len() - alone), rest));
         let workloads = own.chain(shared).collect();
 
-        let Self { mut calls, waiting, .. } = self;
-        calls.sort_by_key(|calls| Reverse(calls.time));
+        let Self { calls, waiting, .. } = self;
         let run = span.map(|span| Run {
             length: length(span).max(waiting),
             waiting,
             threads,
-            calls,
             is_estimate,
         });
-        Profile { name, workloads, run }
+        Profile { name, workloads, calls, run, is_cut: false }
     }
 }

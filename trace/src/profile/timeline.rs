@@ -22,11 +22,11 @@ pub(super) struct Timeline {
 
 /// Sorted so that a call is followed by its activity. Each process counts its calls from one, so among calls
 /// with the same number, an activity belongs to the last that began before it.
-pub(super) struct Events(Sorter);
+pub(super) struct Events(Sorter<Event>);
 
 impl Default for Timeline {
     fn default() -> Self {
-        let sorter = Sorter::by(|it| (it.correlation, it.start, tie(it)));
+        let sorter = Sorter::by(|it: &Event| (it.correlation, it.start, tie(it)));
         Self {
             events: Events(sorter),
             threads: Threads::default(),
@@ -72,9 +72,14 @@ impl Timeline {
 }
 
 impl Events {
+    /// Takes in those of another file.
+    pub fn append(&mut self, other: Self) -> io::Result<()> {
+        other.0.drain(|event| self.0.push(event))
+    }
+
     /// Visits the calls, and any activity whose call the profile lacks, in the order in which they began.
     pub fn in_order(self, visit: impl FnMut(Event) -> io::Result<()>) -> io::Result<()> {
-        let mut by_time = Sorter::by(|it| (it.start, tie(it), it.correlation));
+        let mut by_time = Sorter::by(|it: &Event| (it.start, tie(it), it.correlation));
         let mut held: Option<Event> = None;
         self.0.drain(|mut event| {
             match held

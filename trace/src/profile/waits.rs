@@ -2,17 +2,20 @@
 
 use gpunap::internals::{History, Work};
 
-use super::Profile;
 use super::event::{Ends, Event, Kind};
 use super::tally::{Tally, Wait};
 use super::timeline::Timeline;
+use super::{FULL_QUEUE, Profile};
 use crate::error::Problem;
 
 /// A call that only queues work returns within this many nanoseconds. Most take 5 to 30 µs under a profiler.
 const PROMPT: i64 = 50_000;
 
 /// The driver's queue holds about a thousand launches, and some take two places. Fewer than this cannot fill it.
-const FULL_QUEUE: u32 = 500;
+const LAUNCHES: u32 = 500;
+
+/// The same for small uploads from pageable memory, of which the queue holds 68.
+const UPLOADS: u32 = 60;
 
 /// Without GPU activity to go by, a longer free is taken for a library that starts up, which takes up to seconds.
 const START_UP: i64 = 500_000_000;
@@ -46,23 +49,29 @@ impl Thread {
     }
 }
 
-/// How long a call waited, if it did. `busy_until` is the end of its process's earlier work.
-fn waited(call: &Event, thread: &Thread, busy_until: i64) -> Option<i64> {
+/// As what kind of call one waited and for how long, if it did. `busy_until` is the end of its process's earlier work.
+fn waited(call: &Event, thread: &Thread, busy_until: i64) -> Option<(Kind, i64)> {
     let is_slow = call.length() > PROMPT;
     let while_busy = (busy_until > call.start).then(|| busy_until.min(call.end) - call.start);
-    let waits = match (call.kind, call.ends) {
-        (Kind::Stream | Kind::Event | Kind::Context, _) => true,
-        (Kind::Free, _) => return while_busy,
-        (Kind::Launch, _) => {
-            return while_busy.filter(|_| is_slow && thread.submissions > FULL_QUEUE);
-        }
-        (_, Ends::Devices) | (Kind::Activity, _) => false,
-        (Kind::Copy, _) | (Kind::AsyncCopy, Ends::ToPageable) => true,
-        // An upload returns once its last piece is staged, which is before the GPU has it.
-        (Kind::AsyncCopy, Ends::FromPageable) => is_slow,
-        (Kind::AsyncCopy, Ends::Other) => is_slow && call.gpu_end <= call.end,
+    let for_room = |entries: u32| {
+        let length = while_busy.filter(|_| is_slow && thread.submissions > entries);
+        length.map(|length| (Kind::Launch, length))
     };
-    waits.then(|| call.length())
+    let whole = Some((call.kind, call.length()));
+    match (call.kind, call.ends) {
+        (Kind::Stream | Kind::Event | Kind::Context, _) => whole,
+        (Kind::Free, _) => while_busy.map(|length| (Kind::Free, length)),
+        (Kind::Activity, _) => None,
+        (Kind::Launch, _) | (_, Ends::Devices) => for_room(LAUNCHES),
+        (Kind::Copy, _) | (Kind::AsyncCopy, Ends::ToPageable) => whole,
+        // An upload returns once its last piece is staged, which is before the GPU has it. One that is too
+        // small to have a size is a single piece, which is queued as a launch is.
+        (Kind::AsyncCopy, Ends::FromPageable) => {
+            for_room(UPLOADS).filter(|_| call.size == 0).or(whole.filter(|_| is_slow))
+        }
+        (Kind::AsyncCopy, Ends::Other) if call.gpu_end <= call.end => whole.filter(|_| is_slow),
+        (Kind::AsyncCopy, Ends::Other) => for_room(LAUNCHES),
+    }
 }
 
 fn name(kind: Kind) -> &'static str {
@@ -72,16 +81,17 @@ fn name(kind: Kind) -> &'static str {
         Kind::Context => "context",
         Kind::Copy | Kind::AsyncCopy => "copy",
         Kind::Free => "free",
-        Kind::Launch | Kind::Activity => "launch",
+        Kind::Launch | Kind::Activity => FULL_QUEUE,
     }
 }
 
-pub(super) fn find(profile: String, timeline: Timeline) -> Result<Profile, Problem> {
+/// Keeps up to `room` waits for replay.
+pub(super) fn find(profile: String, timeline: Timeline, room: usize) -> Result<Profile, Problem> {
     let Timeline { events, threads, span, has_activity, has_cuda, foreign } = timeline;
     let mut histories = vec![Thread::default(); threads.all.len()];
     // Without GPU activity, a process counts as busy from a submission to its next wait.
     let (mut processes, mut unclaimed) = (vec![i64::MIN; threads.all.len()], i64::MIN);
-    let (mut tally, mut is_estimate) = (Tally::new(&threads), false);
+    let (mut tally, mut is_estimate) = (Tally::new(&threads, room), false);
     events.in_order(|call| {
         if call.kind == Kind::Activity {
             unclaimed = unclaimed.max(call.gpu_end);
@@ -98,17 +108,17 @@ pub(super) fn find(profile: String, timeline: Timeline) -> Result<Profile, Probl
         if !has_activity && call.kind == Kind::Free && call.length() > START_UP {
             *busy_until = i64::MIN;
         }
-        let length = waited(&call, history, unclaimed.max(*busy_until)).filter(|_| !is_inner);
+        let wait = waited(&call, history, unclaimed.max(*busy_until)).filter(|_| !is_inner);
         let submits = matches!(call.kind, Kind::Launch | Kind::Copy | Kind::AsyncCopy);
         if submits && (!is_inner || call.gpu_end != 0) {
             history.submit(&call);
             *busy_until = if has_activity { call.gpu_end.max(*busy_until) } else { i64::MAX };
         }
-        if let Some(length) = length {
-            let Work { key, size } = history.wait(call.kind);
+        if let Some((kind, length)) = wait {
+            let Work { key, size } = history.wait(kind);
             let time = call.start..call.start + length;
-            tally.add(Wait { thread: call.thread, kind: name(call.kind), time, key, size });
-            if !has_activity && call.kind != Kind::Launch {
+            tally.add(Wait { thread: call.thread, kind: name(kind), time, key, size });
+            if !has_activity && kind != Kind::Launch {
                 *busy_until = i64::MIN;
             }
         }
@@ -139,6 +149,11 @@ pub(super) fn find(profile: String, timeline: Timeline) -> Result<Profile, Probl
                 "another vendor's runtime"
             };
             format!("the profile is of {whose}, with calls such as {call:?}; gpunap waits only for NVIDIA's CUDA").into()
+        }
+        None if has_activity && span.is_none() => {
+            "the file has GPU activity and no CUDA call; with nsys, pass the same run's report \
+             cuda_api_trace next to it"
+                .into()
         }
         None => "the profile has no CUDA wait, and no CUDA call at all; record one with \
                  ProfilerActivity.CUDA in PyTorch, or with the report cuda_api_trace in nsys"

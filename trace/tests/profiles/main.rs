@@ -4,6 +4,7 @@ mod limits;
 mod nsys;
 mod pytorch;
 mod recorded;
+mod stacks;
 
 use std::io::Write;
 
@@ -14,6 +15,14 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Profile, String> {
     let path = folder.path().join("run.JSON.gz");
     std::fs::write(&path, bytes).unwrap();
     Profile::read(&path).map_err(|error| error.to_string())
+}
+
+/// Reads files of these names and texts together.
+fn read_all(files: &[(&str, &str)]) -> Result<Vec<Profile>, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = Vec::from_iter(files.iter().map(|file| folder.path().join(file.0)));
+    paths.iter().zip(files).for_each(|(path, file)| std::fs::write(path, file.1).unwrap());
+    Profile::read_all(&paths).map_err(|error| error.to_string())
 }
 
 fn fails(bytes: impl AsRef<[u8]>, parts: &[&str]) {
@@ -39,4 +48,9 @@ fn times(profile: &Profile) -> Vec<u128> {
 
 fn names(profile: &Profile) -> Vec<&str> {
     profile.workloads.iter().map(Workload::name).collect()
+}
+
+/// Each kind of call, with the number of its waits and their microseconds.
+fn calls(profile: &Profile) -> Vec<(&'static str, u64, u128)> {
+    profile.calls.iter().map(|it| (it.kind, it.waits, it.time.as_micros())).collect()
 }

@@ -1,6 +1,6 @@
 //! The CSV of `nsys stats`.
 
-use crate::{fails, gzip, read, rows, times};
+use crate::{fails, gzip, read, read_all, rows, times};
 
 const CALLS: &str = "Generating SQLite file run.sqlite from run.nsys-rep
 Processing [run.sqlite] with [/opt/nsys/reports/cuda_api_trace.py]...
@@ -45,6 +45,26 @@ fn the_report_of_gpu_activity_settles_them_and_gives_sizes() {
         );
         assert!(!profile.run.unwrap().is_estimate);
     }
+}
+
+#[test]
+fn the_two_reports_of_a_run_are_joined_from_two_files() {
+    let joined = read([CALLS, ACTIVITY].concat()).unwrap();
+    let (calls, gpu) = (("run.csv", CALLS), ("gpu.csv", ACTIVITY));
+    for files in [[calls, gpu], [gpu, calls]] {
+        assert_eq!(read_all(&files), Ok(vec![joined.clone()]));
+    }
+}
+
+#[test]
+fn the_names_that_nsys_gives_tell_which_files_are_of_one_run() {
+    let [a, b] = [("a_cuda_api_trace.csv", CALLS), ("b_cuda_api_trace.csv", CALLS)];
+    let gpu = ("a_cuda_gpu_trace.csv", ACTIVITY);
+    let profiles = read_all(&[a, b, gpu]).unwrap();
+    let read = Vec::from_iter(profiles.iter().map(|it| (&*it.name, times(it).len())));
+    assert_eq!(read, [("a_cuda_api_trace", 3), ("b_cuda_api_trace", 4)]);
+    let message = read_all(&[b, gpu]).unwrap_err();
+    assert!(message.contains(gpu.0) && message.contains("the same run's"), "{message}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{fails, gzip, names, read, rows, times};
+use crate::{calls, fails, gzip, names, read, rows, times};
 
 /// A call whose correlation number is its start.
 pub fn call(name: &str, tid: u64, ts: u64, dur: u64) -> Value {
@@ -117,7 +117,23 @@ fn a_slow_launch_is_a_wait_only_on_a_full_queue() {
         call("cudaLaunchKernel", 1, 2_000_000, 800),
     ]);
     let profile = read(export(events)).unwrap();
-    assert_eq!((times(&profile), profile.run.unwrap().calls[0].kind), (vec![800], "launch"));
+    assert_eq!((calls(&profile), profile.workloads), (vec![("launch", 1, 800)], vec![]));
+}
+
+#[test]
+fn a_copy_that_only_queues_its_work_waits_for_a_full_queue_as_a_launch_does() {
+    for (way, bytes, launches, kind) in [
+        ("DtoD (Device -> Device)", 1 << 20, 600, "launch"),
+        ("HtoD (Pinned -> Device)", 1 << 20, 600, "launch"),
+        ("HtoD (Pageable -> Device)", 60_000, 68, "launch"),
+        ("HtoD (Pageable -> Device)", 60_000, 10, "copy"),
+        ("HtoD (Pageable -> Device)", 1 << 20, 600, "copy"),
+    ] {
+        let queued = (1..=launches).flat_map(|at| launch("a", 10 * at, 50_000, 1));
+        let copy = activity("gpu_memcpy", &format!("Memcpy {way}"), 9000, 60_000, 9, bytes);
+        let events = queued.chain([call("cudaMemcpyAsync", 1, 9000, 300), copy]);
+        assert_eq!(calls(&read(export(events)).unwrap()), [(kind, 1, 300)], "{way} {bytes}");
+    }
 }
 
 #[test]

@@ -13,8 +13,8 @@ const TOO_LARGE: &str =
     "the file is over the limit of 4 GiB, unpacked; profile a shorter part of the run";
 
 /// The parsers hold a whole string or row, so this bounds their memory. The longest kernel names have 10 kB.
-const MAX_EVENT: u64 = 16 << 20;
-const LONG_EVENT: &str = "an event or a row is over the limit of 16 MiB";
+pub(crate) const MAX_EVENT: u64 = 16 << 20;
+pub(crate) const LONG_EVENT: &str = "an event or a row is over the limit of 16 MiB";
 
 /// Enough to reach past the summaries that nsys may print before its trace.
 const HEAD: u64 = 1 << 20;
@@ -22,42 +22,49 @@ const HEAD: u64 = 1 << 20;
 /// Deflate packs no more than this many bytes into one.
 const MAX_RATIO: u64 = 1032;
 
-pub(super) struct Source {
+pub(crate) struct Source {
     /// The start of the text, which tells its format.
     pub head: String,
     /// The text from its start, as UTF-8.
     pub text: Box<dyn Read>,
-    /// The size on disk. A pipe has none.
-    pub length: u64,
+    /// The file, if it can be read again. A pipe cannot.
+    pub file: Option<File>,
 }
 
 impl Source {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let mut file = BufReader::new(File::open(path)?);
-        let length = file.get_ref().metadata()?.len();
-        if length > MAX_BYTES {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        if metadata.len() > MAX_BYTES {
             return Err(io::Error::other(TOO_LARGE));
         }
-        let bytes: Box<dyn Read> = if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-            // Unpacking is many times faster than parsing, so a file that may be too large is measured first.
-            if length * MAX_RATIO > MAX_BYTES {
-                let unpacked = whole(Unpacked(MultiGzDecoder::new(&mut file)));
-                io::copy(&mut BufReader::with_capacity(1 << 18, unpacked), &mut io::sink())?;
-                file.rewind()?;
-            }
-            Box::new(Unpacked(MultiGzDecoder::new(file)))
-        } else {
-            Box::new(file)
-        };
-        let mut text = DecodeReaderBytesBuilder::new()
-            .encoding(Some(encoding_rs::UTF_8))
-            .bom_override(true)
-            .build(whole(bytes));
-        let mut start = Vec::new();
+        let again = metadata.is_file().then(|| file.try_clone()).transpose()?;
+        let mut file = BufReader::new(file);
+        // Unpacking is many times faster than parsing, so a file that may be too large is measured first.
+        if again.is_some() && metadata.len() * MAX_RATIO > MAX_BYTES && is_packed(&mut file)? {
+            let unpacked = whole(Unpacked(MultiGzDecoder::new(&mut file)));
+            io::copy(&mut BufReader::with_capacity(1 << 18, unpacked), &mut io::sink())?;
+            file.rewind()?;
+        }
+        let (mut text, mut start) = (decoded(file)?, Vec::new());
         text.by_ref().take(HEAD).read_to_end(&mut start)?;
         let head = String::from_utf8_lossy(&start).into_owned();
-        Ok(Self { head, text: Box::new(Cursor::new(start).chain(text)), length })
+        Ok(Self { head, text: Box::new(Cursor::new(start).chain(text)), file: again })
     }
+}
+
+fn is_packed(file: &mut impl BufRead) -> io::Result<bool> {
+    Ok(file.fill_buf()?.starts_with(&[0x1f, 0x8b]))
+}
+
+/// A file's text as UTF-8, unpacked if need be.
+pub(crate) fn decoded<'a>(mut file: impl BufRead + 'a) -> io::Result<impl Read + 'a> {
+    let bytes: Box<dyn Read> = match is_packed(&mut file)? {
+        true => Box::new(Unpacked(MultiGzDecoder::new(file))),
+        false => Box::new(file),
+    };
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    Ok(decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(whole(bytes)))
 }
 
 /// Gzip, with errors that name their cause.
@@ -93,6 +100,6 @@ fn whole<R: Read>(reader: R) -> impl Read + use<R> {
 }
 
 /// Limits the size of an event. The caller sets `count` to zero after each.
-pub(super) fn by_event(reader: impl Read, count: &Cell<u64>) -> impl Read {
+pub(crate) fn by_event(reader: impl Read, count: &Cell<u64>) -> impl Read {
     Limited { reader, count, limit: MAX_EVENT, message: LONG_EVENT }
 }

@@ -98,9 +98,9 @@ pub struct Cost {
     pub cpu: f64,
     /// The CPU that they would have taken without gpunap, less that.
     pub saved: f64,
-    /// How much later they let the program go on: an estimate, and an upper bound.
+    /// An estimate of how much later they let the program go on.
     pub added: f64,
-    /// See `added`.
+    /// The most that they can have returned later than spinning would have.
     pub added_bound: f64,
 }
 
@@ -126,10 +126,11 @@ impl Cost {
 }
 
 impl std::iter::Sum for Cost {
-    /// No sum is below zero.
+    /// Only the saving can be below zero.
     fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
         let add =
             |sums: [f64; 5], cost: Self| std::array::from_fn(|at| sums[at] + cost.to_array()[at]);
-        Self::from_array(costs.fold([0.0; 5], add).map(|sum| sum.max(0.0)))
+        let sums = costs.fold([0.0; 5], add);
+        Self { saved: sums[2], ..Self::from_array(sums.map(|sum| sum.max(0.0))) }
     }
 }
