@@ -96,11 +96,14 @@ class Driver:
         getattr(self, f"standin_{name}")(byref(first), byref(second))
         return first.value, second.value
 
-    def spins_in_steps(self, synchronize=None):
-        """How many of five steps the driver spun in, on this thread."""
+    def spins(self, synchronize=None):
+        """Whether the driver spins in most of five steps, on this thread.
+
+        One wait proves nothing, since gpunap spins while a host holds up every sleep.
+        """
         stream, before = self.stream(), self.ask("waits")[1]
         for _ in range(5):
             out = self.launch(stream, 50_000)
             (synchronize or self.cuStreamSynchronize)(c_void_p(stream.handle))
             assert out.value == 1
-        return self.ask("waits")[1] - before
+        return self.ask("waits")[1] - before >= 3

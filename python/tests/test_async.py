@@ -85,6 +85,8 @@ class WaitAsync(unittest.TestCase):
                 with suppress(KeyError), closing(gpunap.wait_async(stream)) as wait:
                     wait.send(None)
             signal.setitimer(signal.ITIMER_REAL, 0)
+            # The last signal may still be on its way, through another thread.
+            signal.signal(signal.SIGALRM, lambda *_: None)
             gate.value = 1
             await gpunap.wait_async(stream)
 

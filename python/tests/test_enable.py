@@ -13,14 +13,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import gpunap
 from driver import Driver, own_process
+from gpunap import _native
 
 
 class Enable(unittest.TestCase):
     @own_process()
     def test_a_function_found_by_name_stops_spinning_and_is_reported(self):
         environment = dict(os.environ)
-        gpunap.enable(target_latency=50e-6, max_latency=0.02, target_percentile=99)
-        self.assertEqual(Driver().spins_in_steps(), 0)
+        gpunap.enable()
+        self.assertFalse(Driver().spins())
         stats = gpunap.stats()
         self.assertEqual((stats.waits, stats["processes"][0]["pid"]), (5, os.getpid()))
         self.assertGreater(stats.cpu_saved_s, 0)
@@ -31,6 +32,26 @@ class Enable(unittest.TestCase):
         self.assertEqual(dict(os.environ), environment)
 
     @own_process()
+    def test_its_settings_reach_the_preload_library(self):
+        class Tuning(ctypes.Structure):
+            _fields_ = (
+                ("off_and_mode", ctypes.c_uint64),
+                ("target_ns", ctypes.c_uint64),
+                ("percentile", ctypes.c_double),
+                ("most_ns", ctypes.c_uint64),
+            )
+
+        gpunap.enable(target_latency=50e-6, max_latency=0.02, target_percentile=99)
+        preload = ctypes.CDLL(str(_native.FOLDER / "libgpunap_preload.so"))
+        it = ctypes.CFUNCTYPE(Tuning).in_dll(preload, _native.CONTROL)()
+        self.assertEqual(
+            (it.target_ns, it.percentile, it.most_ns), (50_000, 99, 20_000_000)
+        )
+        # Whether a wait can sleep under so tight a target depends on the host.
+        Driver().spins()
+        self.assertEqual(gpunap.stats().waits, 5)
+
+    @own_process()
     def test_a_function_found_as_the_runtime_does_stops_spinning(self):
         gpunap.enable()
         driver, found = Driver(), ctypes.c_void_p()
@@ -39,12 +60,12 @@ class Enable(unittest.TestCase):
             b"cuStreamSynchronize", ctypes.byref(found), 13000, flags, None
         )
         synchronize = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(found.value)
-        self.assertEqual(driver.spins_in_steps(synchronize), 0)
+        self.assertFalse(driver.spins(synchronize))
 
     @own_process()
     def test_the_drivers_unversioned_name_is_covered(self):
         gpunap.enable()
-        self.assertEqual(Driver("libcuda.so").spins_in_steps(), 0)
+        self.assertFalse(Driver("libcuda.so").spins())
 
     @own_process()
     def test_a_library_that_links_to_the_driver_loads_and_stops_spinning(self):
@@ -56,24 +77,24 @@ class Enable(unittest.TestCase):
             subprocess.run([*build, *link], input=source, text=True, check=True)
             gpunap.enable()
             linked = ctypes.CDLL(f"{folder}/a.so")
-        self.assertEqual(Driver().spins_in_steps(linked.step), 0)
+        self.assertFalse(Driver().spins(linked.step))
 
     @own_process()
     def test_it_works_once_the_driver_is_in_use(self):
         driver = Driver()
-        self.assertGreater(driver.spins_in_steps(), 0)
+        self.assertTrue(driver.spins())
         gpunap.enable()
-        self.assertEqual((driver.spins_in_steps(), Driver().spins_in_steps()), (0, 0))
+        self.assertEqual((driver.spins(), Driver().spins()), (False, False))
         self.assertGreater(gpunap.stats().cpu_saved_s, 0)
         with gpunap.paused():
-            self.assertGreater(driver.spins_in_steps(), 0)
+            self.assertTrue(driver.spins())
 
     @own_process()
     def test_too_late_for_the_mode_block_it_says_so_and_changes_nothing(self):
         driver = Driver()
         with self.assertRaisesRegex(gpunap.Error, "before importing torch"):
             gpunap.enable(mode="block")
-        self.assertGreater(driver.spins_in_steps(), 0)
+        self.assertTrue(driver.spins())
 
     @own_process()
     def test_opencl_is_covered(self):
@@ -109,21 +130,21 @@ class Enable(unittest.TestCase):
         gpunap.enable(mode="spin")
         with self.assertWarnsRegex(RuntimeWarning, "first settings"):
             gpunap.enable(mode="block")
-        self.assertGreater(driver.spins_in_steps(), 0)
+        self.assertTrue(driver.spins())
         self.assertEqual(gpunap.stats().waits, 5)
 
     @own_process(sys.executable, "-m", "gpunap", "run", "--")
     def test_under_the_command_it_changes_nothing_and_counts_each_wait_once(self):
         driver = Driver()
         gpunap.enable(mode="spin")
-        self.assertEqual((driver.spins_in_steps(), gpunap.stats().waits), (0, 5))
+        self.assertEqual((driver.spins(), gpunap.stats().waits), (False, 5))
         with gpunap.paused():
-            self.assertGreater(driver.spins_in_steps(), 0)
+            self.assertTrue(driver.spins())
 
     @own_process(GPUNAP_OFF="1")
     def test_the_off_switch_holds(self):
         gpunap.enable()
-        self.assertGreater(Driver().spins_in_steps(), 0)
+        self.assertTrue(Driver().spins())
 
     @own_process()
     def test_a_wrong_setting_is_named_and_leaves_room_for_a_right_one(self):
@@ -143,7 +164,7 @@ class Enable(unittest.TestCase):
         with gpunap.paused():
             self.assertEqual(gpunap.stats().waits, 0)
         gpunap.enable(mode="block")
-        self.assertEqual(Driver().spins_in_steps(), 0)
+        self.assertFalse(Driver().spins())
 
     @own_process()
     def test_a_pause_nests_survives_an_exception_and_covers_only_its_thread(self):
@@ -152,17 +173,17 @@ class Enable(unittest.TestCase):
         with self.assertRaises(KeyError), gpunap.paused(), ThreadPoolExecutor() as pool:
             with gpunap.paused():
                 pass
-            self.assertGreater(driver.spins_in_steps(), 0)
-            self.assertEqual(pool.submit(lambda: Driver().spins_in_steps()).result(), 0)
+            self.assertTrue(driver.spins())
+            self.assertFalse(pool.submit(lambda: Driver().spins()).result())
             raise KeyError
-        self.assertEqual(driver.spins_in_steps(), 0)
+        self.assertFalse(driver.spins())
 
     @own_process()
     def test_workers_are_forked_and_spawned_as_they_are_plain(self):
         gpunap.enable()
         driver = Driver()
         for method in ("fork", "spawn"):
-            self.assertEqual(driver.spins_in_steps(), 0)
+            self.assertFalse(driver.spins())
             with multiprocessing.get_context(method).Pool(2) as pool:
                 self.assertEqual(pool.map(abs, [-1, -2]), [1, 2])
         self.assertEqual(gpunap.stats().waits, 10)
@@ -174,6 +195,6 @@ class Enable(unittest.TestCase):
         first.__enter__()
         second.__enter__()
         first.__exit__(None, None, None)
-        self.assertGreater(driver.spins_in_steps(), 0)
+        self.assertTrue(driver.spins())
         second.__exit__(None, None, None)
-        self.assertEqual(driver.spins_in_steps(), 0)
+        self.assertFalse(driver.spins())
