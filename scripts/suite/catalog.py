@@ -17,10 +17,27 @@ class Program:
     """How many steps it takes to have run every kernel."""
     least_steps: int = 1
     """A shorter turn would be mostly its start and its end."""
+    least_turn_s: float = 0.0
+    cycle: int = 1
+    """After so many steps, it has done all that it does."""
+    whole_runs: bool = False
+    """Each step is a run of a command, which a warm-up would not warm."""
+    gigabytes: int = 2
+    """About how much of the GPU's memory a process takes."""
+    quota: int = 0
+    """The CPUs in each process's cgroup quota, if it gets one after its set-up."""
+    cores: int = 0
+    """How many cores it is pinned to after its set-up, if it is."""
+    on_opencl: bool = False
     own_context: bool = False
     """It makes its own context, which the primary context's flag does not reach."""
     can_block: bool = True
-    """It has a way to wait without spinning. OpenCL itself has none."""
+    """It can be told to wait without spinning. OpenCL itself cannot."""
+    blocks_itself: bool = False
+
+    @property
+    def is_confined(self) -> bool:
+        return bool(self.quota or self.cores)
 
     def missing(self) -> list[str]:
         return [name for name in self.packages if not find_spec(name)] + [
@@ -30,13 +47,22 @@ class Program:
 
 VISION = ("torch", "torchvision")
 PROGRAMS = {
-    "decode": Program("decode.start", "tokens", ("torch",)),
-    "resnet-item": Program("resnet.reading_each_step", "steps", VISION),
-    "resnet-log": Program("resnet.logging_seldom", "steps", VISION, least_steps=8),
-    "resnet-upload": Program("resnet.uploading", "steps", VISION, least_steps=3),
-    "vit": Program("vit.start", "steps", VISION),
-    "server": Program("server.start", "requests", VISION, least_steps=48),
-    "ddp": Program("ddp.start", "steps", ("torch",), first_steps=2),
+    "decode": Program("decode.start", "tokens", ("torch",), gigabytes=4),
+    "resnet-item": Program("resnet.reading_each_step", "steps", VISION, gigabytes=14),
+    "resnet-log": Program(
+        "resnet.logging_seldom", "steps", VISION, least_steps=8, cycle=50, gigabytes=14
+    ),
+    "resnet-upload": Program(
+        "resnet.uploading", "steps", VISION, least_steps=3, cycle=50, gigabytes=14
+    ),
+    "vit": Program("vit.start", "steps", VISION, gigabytes=13),
+    "server": Program("server.start", "requests", VISION, least_steps=48, gigabytes=10),
+    "ddp": Program("ddp.start", "steps", ("torch",), first_steps=2, gigabytes=4),
+    "loader": Program(
+        "spectra.start", "steps", ("torch",), least_turn_s=1.0, gigabytes=3, cores=2
+    ),
+    "quota": Program("scramble.start", "steps", ("cupy",), least_turn_s=1.0, quota=2),
+    "idle-server": Program("scoring.start", "requests", ("cupy",)),
     "cupy": Program("poisson.start", "iterations", ("cupy",), first_steps=2),
     "cupy-fft": Program("spectrum.start", "steps", ("cupy",)),
     "jax": Program("heat.start", "iterations", ("jax",)),
@@ -47,19 +73,47 @@ PROGRAMS = {
         "searches",
         commands=("hashcat",),
         first_steps=0,
+        whole_runs=True,
         own_context=True,
+        can_block=False,
+        blocks_itself=True,
     ),
     "openmm-opencl": Program(
-        "water.on_opencl", "steps", ("openmm",), own_context=True, can_block=False
+        "water.on_opencl",
+        "steps",
+        ("openmm",),
+        on_opencl=True,
+        own_context=True,
+        can_block=False,
     ),
     "pyopencl": Program(
-        "bodies.start", "steps", ("pyopencl",), own_context=True, can_block=False
+        "bodies.start",
+        "steps",
+        ("pyopencl",),
+        on_opencl=True,
+        own_context=True,
+        can_block=False,
     ),
     "hashcat-opencl": Program(
         "hashcat.on_opencl",
         "searches",
         commands=("hashcat",),
         first_steps=0,
+        whole_runs=True,
+        on_opencl=True,
         own_context=True,
     ),
 }
+
+
+def groups(needs: dict[str, int], most: int, memory: float) -> list[list[str]]:
+    """Puts each program in the first group that has room for it and for the memory that it needs."""
+    found: list[list[str]] = []
+    for name, need in needs.items():
+        for group in found:
+            if len(group) < most and sum(needs[it] for it in group) + need <= memory:
+                group.append(name)
+                break
+        else:
+            found.append([name])
+    return found

@@ -2,9 +2,10 @@
 
 Usage: client.py PROGRAM WAY DEVICE
 
-It sets the program up to wait in that way, and answers `"ready"`. Then it answers each line of
-standard input with a line of JSON. A number makes it run that many steps, and gets a digest of their
-result. The name of a way makes it wait like that from now on.
+It sets the program up to wait in that way, and answers with the time on the monotonic clock. Then
+it answers each line of standard input with a line of JSON. A number makes it run that many steps, and
+gets a digest of their result and, from a mostly idle program, the time of its requests. The name of a
+way makes it wait like that from now on.
 """
 
 import ctypes
@@ -15,6 +16,7 @@ import math
 import os
 import signal
 import sys
+import time
 from importlib import import_module
 
 from catalog import PROGRAMS, Program
@@ -59,18 +61,21 @@ def digest(result: list[float]) -> str | None:
 
 def main() -> None:
     name, way, device = sys.argv[1:]
-    program, setting = PROGRAMS[name], Setting(device, blocking=way == "blocking")
+    program = PROGRAMS[name]
+    setting = Setting(device, blocking=way == "blocking", fills_caches=way == "plain")
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)
     with open(os.dup(1), "w", buffering=1) as answers:
         # Whatever the libraries print must not be taken for an answer.
         os.dup2(2, 1)
         work = set_up(program, setting)
-        print(json.dumps("ready"), file=answers)
+        print(json.dumps(time.monotonic()), file=answers)
         for request in map(str.strip, sys.stdin):
-            answer: str | None = request
+            answer: object = request
             if request.isdigit():
-                answer = digest(work(int(request)))
+                setting.request_times.clear()
+                result = work(int(request))
+                answer = [digest(result), sum(setting.request_times) or None]
             else:
                 switch(request, setting.on_gpu and not program.own_context)
             print(json.dumps(answer), file=answers)

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import cpu_time
-from record import Turn
+from catalog import Program
+from record import MODES, Turn
 
 CLIENT = Path(__file__).with_name("client.py")
 TAIL_LINES = 25
@@ -27,6 +28,15 @@ class Launch:
     device: str
     env: dict[str, str]
     timeout_s: float
+    block: bool
+    """Whether to try `gpunap run --mode block` too."""
+
+    def processes(self, program: Program) -> list[str]:
+        """The ways that get a process of their own."""
+        ways = ["plain", "gpunap"]
+        ways += ["blocking"] * (program.own_context and program.can_block)
+        ways += ["block"] * (self.block and not program.on_opencl)
+        return ways + ["other"] * bool(self.other)
 
 
 class Failure(Exception):
@@ -38,8 +48,8 @@ class Contender:
         self.way, self.timeout_s = way, launch.timeout_s
         self.log, self.report_file = folder / f"{way}.log", folder / f"{way}.json"
         command = [sys.executable, str(CLIENT), name, way, launch.device]
-        if way == "gpunap":
-            options = ["--report-json", str(self.report_file)]
+        if way in MODES:
+            options = ["--mode", MODES[way], "--report-json", str(self.report_file)]
             command = [launch.gpunap, "run", *options, "--", *command]
         elif way == "other" and launch.other:
             command = [launch.other, "run", "--", *command]
@@ -80,9 +90,10 @@ class Contender:
     def turn(self, steps: int) -> Turn:
         cpu = cpu_time.of_session(self.process.pid)
         start = time.perf_counter()
-        digest = self.ask(str(steps), f"a turn of {steps} steps")
+        digest, requests = self.ask(str(steps), f"a turn of {steps} steps")
         wall = time.perf_counter() - start
-        return Turn(steps, wall, cpu_time.of_session(self.process.pid) - cpu, digest)
+        cpu = cpu_time.of_session(self.process.pid) - cpu
+        return Turn(steps, wall, cpu, digest, requests)
 
     def dismiss(self) -> None:
         self.requests.close()

@@ -6,14 +6,22 @@ from contextlib import suppress
 from pathlib import Path
 
 
+def members(session: int) -> list[int]:
+    found = []
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with suppress(OSError):
+            if os.getsid(pid) == session:
+                found.append(pid)
+    return found
+
+
 def of_session(session: int) -> float:
     """Seconds used so far by a session's processes, and by the children that they have reaped."""
     total = 0.0
-    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+    for pid in members(session):
         # A process may end at any point of this.
         with suppress(OSError):
-            if os.getsid(pid) == session:
-                total += own(pid) + reaped(pid)
+            total += own(pid) + reaped(pid)
     return total
 
 

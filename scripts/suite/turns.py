@@ -1,85 +1,25 @@
-"""Measures programs: starts their processes side by side, and lets them take turns."""
+"""Lets the processes of one program take turns."""
 
 import math
 import random
-from collections.abc import Iterator
-from contextlib import ExitStack
-from pathlib import Path
-from tempfile import TemporaryDirectory
+import time
 
-from catalog import PROGRAMS
-from contender import Contender, Failure, Launch
+from catalog import PROGRAMS, Program
+from confine import PERIOD_US
+from contender import Contender
 from record import Record, Round
 
 # Fewer would give no error to speak of.
 LEAST_ROUNDS = 4
+# For a program whose steps are whole runs, which take seconds.
+WHOLE_RUNS = 3
 WARM_UP_S = 0.3
+BLOCK_EVERY = 3
+# A turn that began with a full quota would gain most of a period. So other work leads into it, of
+# this share of the turn, and it begins at a random point of a period as it ends at one.
+LEAD_IN = (0.1, 0.3)
 
 Contenders = dict[str, Contender]
-
-
-def measure(
-    names: list[str], launch: Launch, seconds: float, turn: float
-) -> Iterator[Record]:
-    """After a failure, a record holds the rounds that came before it."""
-    with ExitStack() as stack:
-        records = [Record(name) for name in names]
-        started = [start(record, launch, stack) for record in records]
-        # No turn is timed while another program is still being set up.
-        for record, contenders in zip(records, started):
-            try:
-                for contender in contenders.values():
-                    contender.answer("set-up")
-            except Failure as failure:
-                record.failure = str(failure)
-        for record, contenders in zip(records, started):
-            try:
-                if not record.skipped and not record.failure:
-                    play(contenders, seconds, turn, record)
-            except Failure as failure:
-                record.failure = str(failure)
-            yield record
-
-
-def start(record: Record, launch: Launch, stack: ExitStack) -> Contenders:
-    program = PROGRAMS[record.name]
-    if missing := program.missing():
-        record.skipped = f"needs {' and '.join(missing)}"
-        return {}
-    ways = ["plain", "gpunap"]
-    ways += ["blocking"] * (program.own_context and program.can_block)
-    ways += ["other"] * bool(launch.other)
-    folder = Path(stack.enter_context(TemporaryDirectory()))
-    contenders: Contenders = {}
-    for way in ways:
-        contenders[way] = Contender(record.name, way, launch, folder)
-        stack.callback(contenders[way].kill)
-    return contenders
-
-
-def play(contenders: Contenders, seconds: float, turn: float, record: Record) -> None:
-    rate = warm_up(contenders, record)
-    program = PROGRAMS[record.name]
-    ways = list({*["blocking"] * program.can_block, *contenders})
-    steps = max(program.least_steps, round(rate * turn))
-    for _ in range(max(LEAST_ROUNDS, round(seconds * rate / steps))):
-        record.runs.append(paired_round(contenders, ways, steps))
-    for contender in contenders.values():
-        contender.dismiss()
-    for contender in contenders.values():
-        contender.expect_success()
-    record.report = contenders["gpunap"].report()
-
-
-def paired_round(contenders: Contenders, ways: list[str], steps: int) -> Round:
-    turns: Round = {}
-    for way in random.sample(ways, len(ways)):
-        if way in contenders and way not in ("plain", "gpunap"):
-            turns[way] = contenders[way].turn(steps)
-        else:
-            contenders["gpunap"].switch(way)
-            turns[way] = contenders["gpunap"].turn(steps)
-    return turns
 
 
 def warm_up(contenders: Contenders, record: Record) -> float:
@@ -92,3 +32,40 @@ def warm_up(contenders: Contenders, record: Record) -> float:
         if wall >= WARM_UP_S and (len(record.warm_up) > 1 or wall >= 6 * WARM_UP_S):
             return steps / wall
         steps = math.ceil(steps / wall * 1.5 * WARM_UP_S)
+
+
+def sizes(
+    program: Program, rate: float, seconds: float, turn: float
+) -> tuple[int, int]:
+    """How many rounds to play at that rate, and how many steps in each turn."""
+    steps = max(program.least_steps, round(rate * max(turn, program.least_turn_s)))
+    return max(LEAST_ROUNDS, round(seconds * rate / steps)), steps
+
+
+def play(contenders: Contenders, rounds: int, steps: int, record: Record) -> None:
+    program = PROGRAMS[record.name]
+    for number in range(rounds):
+        ways = {*["blocking"] * program.can_block, *contenders}
+        if number % BLOCK_EVERY and number < rounds - 1:
+            ways.discard("block")
+        lead_in_steps = math.ceil(steps * random.uniform(*LEAD_IN))
+        lead_ins: Round = {}
+        turns: Round = {}
+        for way in random.sample(list(ways), len(ways)):
+            player = ready_for(way, contenders, program)
+            if program.quota:
+                # The turn before may have used up this period's quota.
+                time.sleep(PERIOD_US / 1e6)
+                lead_ins[way] = player.turn(lead_in_steps)
+            turns[way] = player.turn(steps)
+        record.runs.append(turns)
+        if lead_ins:
+            record.lead_ins.append(lead_ins)
+
+
+def ready_for(way: str, contenders: Contenders, program: Program) -> Contender:
+    """The process that takes the turns of that way."""
+    if program.whole_runs or (way in contenders and way not in ("plain", "gpunap")):
+        return contenders[way]
+    contenders["gpunap"].switch(way)
+    return contenders["gpunap"]

@@ -1,12 +1,10 @@
 """Programs that know nothing of gpunap.
 
-A set-up waits for the GPU as little as it can, since gpunap's report counts those waits and the
-turns do not. That is why weights are made on the device. The sizes suit an H100, and three processes
-of a program fit in its 80 GB together.
+The sizes suit an H100. Weights are made on the device, which is quicker.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Work = Callable[[int], list[float]]
 """Runs that many steps, leaves the GPU idle, and returns numbers that must not depend on the mode."""
@@ -16,6 +14,10 @@ Work = Callable[[int], list[float]]
 class Setting:
     device: str
     blocking: bool
+    fills_caches: bool
+    """True in one process of each program. No process works before all have been set up."""
+    request_times: list[float] = field(default_factory=list)
+    """Where a mostly idle program notes the seconds that each request took."""
 
     @property
     def on_gpu(self) -> bool:

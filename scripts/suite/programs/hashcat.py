@@ -1,8 +1,8 @@
 """hashcat: a search of 80 billion candidates for a few MD5 hashes made here.
 
 A step is one whole run of the command, in a fresh process, with its start-up. With CUDA, hashcat asks
-for blocking waits itself and has no option for them, so plain and blocking are both hashcat as users
-get it, and gpunap only has to do no harm. With OpenCL, blocking is its own sleep, `--spin-damp`.
+for blocking waits itself and has no option for them, so gpunap only has to do no harm. With OpenCL,
+blocking is its own sleep, `--spin-damp`.
 """
 
 import fcntl
@@ -67,9 +67,10 @@ def searches(setting: Setting, backend: list[str]) -> Work:
         results = [search() for _ in range(steps)]
         return [found.count(word) for found in results for word in words]
 
-    # The first run compiles kernels into a cache that all share, and hashcat refuses to run twice
-    # at once, so the set-ups queue.
-    with open(shutil.which("hashcat") or "hashcat") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        search("--limit=1")
+    if setting.fills_caches:
+        # The first run compiles kernels into a cache that all share. hashcat refuses to run twice
+        # at once, so the set-ups of its two programs queue.
+        with open(shutil.which("hashcat") or "hashcat") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            search("--limit=1")
     return work
