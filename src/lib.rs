@@ -1,4 +1,4 @@
-//! Wait for CUDA work with the latency of spinning, for less CPU than blocking.
+//! Wait for CUDA work about as promptly as spinning does, without burning a core.
 //!
 //! A [`Waiter`] learns how long each kind of work takes, sleeps through most of it, and polls
 //! where the end is likely. It returns `Ok` only after the work has reported that it is done.

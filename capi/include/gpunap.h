@@ -1,4 +1,4 @@
-// gpunap: wait for CUDA work with the latency of spinning, for less CPU than blocking.
+// gpunap: wait for CUDA work about as promptly as spinning does, without burning a core.
 //
 // - A function that returns int gives 0 for success, a CUresult above 0 for an error of CUDA's, and a
 //   GPUNAP_ERROR_ code below 0 for one of its own.

@@ -1,4 +1,4 @@
-"""Wait for CUDA work with the latency of spinning, for less CPU than blocking.
+"""Wait for CUDA work about as promptly as spinning does, without burning a core.
 
 `enable()` covers every wait of the process. `wait()` and `wait_async()` replace single ones.
 """
