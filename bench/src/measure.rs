@@ -1,6 +1,7 @@
 //! A launch-and-wait loop under each strategy, in interleaved rounds.
 
 use gpunap::{Error, Stats, Waiter};
+use gpunap_report::PRICE;
 use gpunap_sim::internals::micros;
 use gpunap_trace::{Row, Workload};
 use rand::SeedableRng;
@@ -25,9 +26,6 @@ const WARM_UP_SHARE: f64 = 0.5;
 /// If the warm-up has more than this share of a workload's time, the rest cannot stand for the whole, and the
 /// rounds begin at the first row again.
 const MOST_LEFT_OUT: f64 = 0.25;
-
-/// The weight of latency in the cost, which is also gpunap's default price.
-const PRICE: f64 = 3.0;
 
 /// The one number that strategies are ranked by.
 pub(crate) fn cost(cpu: f64, latency: f64) -> f64 {

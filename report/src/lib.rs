@@ -19,4 +19,4 @@ pub use ledger::{
 #[cfg(target_os = "linux")]
 pub use report::Report;
 pub use text::{Seconds, printable};
-pub use verdict::{Choice, Effect, NOTABLE_CPU, choose};
+pub use verdict::{Choice, Effect, NOTABLE_CPU, PRICE, choose};

@@ -8,8 +8,9 @@ pub const NOTABLE_CPU: f64 = 0.05;
 /// A loss of time matters from this share.
 pub(crate) const NOTABLE_TIME: f64 = 0.01;
 
-/// The seconds of CPU that a second of lost time is worth, as in the benchmark's cost.
-const PRICE: f64 = 3.0;
+/// The seconds of CPU that a second of lost time is worth, here and in the benchmark's cost. It is also gpunap's
+/// default price.
+pub const PRICE: f64 = 3.0;
 
 /// What a way of waiting changes, against spinning.
 #[derive(Clone, Copy, Debug, Default)]
