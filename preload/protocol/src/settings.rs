@@ -78,15 +78,6 @@ impl Settings {
         })
     }
 
-    /// Reads the variables, and checks their ranges.
-    ///
-    /// # Errors
-    /// A message that names the setting and its value.
-    pub fn checked_from_env() -> Result<Self, String> {
-        let settings = Self::from_env()?;
-        settings.check().map(|()| settings).map_err(|error| error.to_string())
-    }
-
     /// A builder with these settings. There is no warm-up, since that is work on the program's GPU.
     pub fn builder(&self) -> gpunap::Builder {
         let mut builder = Waiter::builder().warm_up(false);

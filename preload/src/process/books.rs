@@ -133,8 +133,9 @@ impl Books {
 
     /// Called at exit. Where neither this process nor its forks used CUDA, there is no report.
     pub fn close(&self, settings: &Settings, start: Instant) {
-        self.note();
-        let Some(id) = self.reporter.filter(|&id| id == std::process::id()) else { return };
+        let Some(id) = self.reporter.filter(|&id| id == std::process::id()) else {
+            return self.note();
+        };
         let Some(report) = Some(self.report(start)).filter(|it| !it.is_empty()) else { return };
         if settings.report {
             say(&report.to_string());

@@ -14,7 +14,8 @@ pub fn read() -> Option<Settings> {
             complain(&format!("{problem}; switching off"));
         }
     };
-    Settings::checked_from_env().inspect_err(tell).ok()
+    let checked = |it: Settings| it.check().map(|()| it).map_err(|error| error.to_string());
+    Settings::from_env().and_then(checked).inspect_err(tell).ok()
 }
 
 /// Those that a process was started with, if the library is among them.

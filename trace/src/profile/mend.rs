@@ -11,7 +11,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::field::{Args, Field};
 use super::json::{Parsed, value};
-use super::pytorch::TraceEvent;
+use super::pytorch::{TraceEvent, is_call};
 
 /// A name's closing quote is looked for at no more than this many places.
 const TRIES: usize = 8;
@@ -56,7 +56,7 @@ fn with_bad_args(head: &[u8], rest: &[u8]) -> Option<Parsed<TraceEvent>> {
     let (fields, args) = rest[..end].split_at(memmem::find(&rest[..end], b"\"args\":")?);
     let (mut event, _) = streamed::<TraceEvent>(head.chain(fields).chain(&b"\"args\":0}"[..]))?;
     // A CUDA call's `args` are only numbers, so nothing but damage spoils them.
-    if event.is_call() || own_text(args).len() < args.len() {
+    if is_call(&event.category()) || own_text(args).len() < args.len() {
         return None;
     }
     let arg = |key: &str| {

@@ -70,19 +70,22 @@ pub(super) struct TraceEvent {
     pub args: Field,
 }
 
+/// Whether a category is that of the calls of a GPU's runtime or driver.
+pub(super) fn is_call(category: &str) -> bool {
+    category.ends_with("runtime") || category.ends_with("driver")
+}
+
 impl TraceEvent {
-    /// Whether it is a call of a GPU's runtime or driver.
-    pub fn is_call(&self) -> bool {
-        let category = self.cat.text().to_lowercase();
-        category.ends_with("runtime") || category.ends_with("driver")
+    /// In lower case.
+    pub fn category(&self) -> String {
+        self.cat.text().to_lowercase()
     }
 
     fn add_to(self, timeline: &mut Timeline) -> Result<(), Problem> {
         if self.ph.text() != "X" {
             return Ok(());
         }
-        let (category, name) = (self.cat.text().to_lowercase(), self.name.text());
-        let is_call = self.is_call();
+        let (category, name) = (self.category(), self.name.text());
         let args = if let Field::Args(args) = self.args { args } else { Args::default() };
         let correlation = args.correlation.unwrap_or(0.0) as i64;
         let time = self.ts.number().zip(self.dur.number());
@@ -106,7 +109,7 @@ impl TraceEvent {
             (None, Ok(time)) => timeline.cover(time),
             (_, Err(_)) => {}
         }
-        if !is_call {
+        if !is_call(&category) {
             return Ok(());
         }
         if cuda_function(&name).is_some() {

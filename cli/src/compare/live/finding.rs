@@ -3,15 +3,13 @@
 use gpunap_report::{Choice, Effect, Estimate, Mode, Rate, choose};
 use serde_json::Value;
 
-use super::turns::{Turn, Turns};
+use super::turns::{MODES, Turn, Turns};
 use crate::compare::advice::{Row, change, effect};
 use crate::compare::output;
 
 /// A job whose workers run or wait for the GPU for less than this share of the time is idle for the rest. Arrivals set its
 /// rate of launches, and no mode can change that.
 const BUSY: f64 = 0.9;
-
-const MODES: [Mode; 2] = [Mode::Spin, Mode::Nap];
 
 pub struct Finding(pub Turns);
 

@@ -2,6 +2,9 @@
 
 use gpunap_report::{Mark, Mode};
 
+/// The two sides of a round.
+pub const MODES: [Mode; 2] = [Mode::Spin, Mode::Nap];
+
 /// The first part of the time goes to learning the job's rhythm: this share, or this long if that is less.
 const SURVEY: (f64, f64) = (0.15, 3.0);
 
@@ -145,7 +148,7 @@ pub fn play(job: &mut impl Subject, seconds: f64, mut nap_first: impl FnMut() ->
     while play.job.now() < end && !play.job.is_over() {
         let mut turns = [None; 2];
         for side in if nap_first() { [1, 0] } else { [0, 1] } {
-            let mode = [Mode::Spin, Mode::Nap][side];
+            let mode = MODES[side];
             // The step in which the mode changes belongs to neither.
             if std::mem::replace(&mut last_mode, mode) != mode || play.last.is_none() {
                 play.turn(mode, lead_in);
