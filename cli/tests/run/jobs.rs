@@ -13,10 +13,10 @@ use crate::status::{serve, status};
 use crate::{Folder, succeeds};
 
 /// A script that has the program `jobs` as `$0`, and its input as descriptor 3 too. It ends with that input.
-struct Script(Child, Option<ChildStdin>, Lines<BufReader<ChildStdout>>);
+pub struct Script(pub Child, Option<ChildStdin>, Lines<BufReader<ChildStdout>>);
 
 impl Script {
-    fn start(folder: &Folder, mut shell: Command, script: &str) -> Self {
+    pub fn start(folder: &Folder, mut shell: Command, script: &str) -> Self {
         shell.args([
             "-c",
             &format!("exec 3<&0; {script}"),
@@ -27,11 +27,11 @@ impl Script {
         Self(child, input, BufReader::new(output).lines())
     }
 
-    fn line(&mut self) -> String {
+    pub fn line(&mut self) -> String {
         self.2.next().unwrap().unwrap()
     }
 
-    fn go_on(&mut self) {
+    pub fn go_on(&mut self) {
         self.1.as_ref().unwrap().write_all(b"\n").unwrap();
     }
 }

@@ -1,44 +1,34 @@
 //! `gpunap set` and `gpunap compare --pid`.
 
-use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::Command;
 
 use serde_json::Value;
 
+use crate::jobs::Script;
 use crate::prolog::{NOBODY, as_nobody};
 use crate::status::status;
 use crate::{Folder, succeeds};
 
 /// A shell with a worker, which waits ten times for each line that it is given, or for ever.
-struct Job(Child, Lines<BufReader<ChildStdout>>);
+fn start(folder: &Folder, options: &str, then: &str) -> Script {
+    let shell = folder.gpunap(&format!("run {options} sh"));
+    let mut job = Script::start(folder, shell, &format!(r#""$0" {then}; :"#));
+    job.line();
+    job
+}
 
-impl Job {
-    fn start(folder: &Folder, options: &str, then: &str) -> Self {
-        let mut command = folder.gpunap(&format!("run {options} sh -c"));
-        command.args([r#""$0" "$1"; :"#, &folder.build("jobs", "-DVERSION=13000"), then]);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        lines.next().unwrap().unwrap();
-        Self(child, lines)
-    }
-
+impl Script {
     /// Whether it sleeps in any of its next waits.
     fn naps(&mut self, folder: &Folder) -> bool {
         let (pid, count) = (self.0.id(), |pid| status(folder, pid)["calls"][0]["taken"].as_u64());
         let before = count(pid).unwrap();
-        self.0.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
-        self.1.next().unwrap().unwrap();
+        self.go_on();
+        self.line();
         count(pid).unwrap() > before
     }
 
     fn gpunap(&self, folder: &Folder, words: &str) -> Command {
         folder.gpunap(&words.replace("PID", &self.0.id().to_string()))
-    }
-}
-
-impl Drop for Job {
-    fn drop(&mut self) {
-        self.0.wait().unwrap();
     }
 }
 
@@ -52,7 +42,7 @@ fn refuses(command: &mut Command, cause: &str) {
 fn set_changes_the_mode_of_a_jobs_workers_either_way() {
     let folder = Folder::new();
     for options in ["--mode spin", "--mode spin --report-json r.json"] {
-        let mut job = Job::start(&folder, options, "serves");
+        let mut job = start(&folder, options, "serves");
         assert!(!job.naps(&folder));
         for mode in ["nap", "spin"] {
             succeeds(&mut job.gpunap(&folder, &format!("set PID --mode {mode}")));
@@ -69,8 +59,7 @@ fn set_changes_the_mode_of_a_jobs_workers_either_way() {
 #[test]
 fn what_cannot_be_set_or_compared_is_refused_with_its_cause() {
     let folder = Folder::new();
-    let (job, blocks) =
-        (Job::start(&folder, "", "serves"), Job::start(&folder, "--mode block", "serves"));
+    let (job, blocks) = (start(&folder, "", "serves"), start(&folder, "--mode block", "serves"));
     for (job, words, cause) in [
         (&job, "set PID", "--mode"),
         (&job, "set PID --mode block", "yet to start"),
@@ -91,7 +80,7 @@ fn what_cannot_be_set_or_compared_is_refused_with_its_cause() {
 fn another_user_may_not_change_a_job() {
     let folder = Folder::new();
     if folder.can("setpriv", &format!("{NOBODY} true")) {
-        let job = Job::start(&folder, "", "serves");
+        let job = start(&folder, "", "serves");
         let words = ["set", &job.0.id().to_string(), "--mode", "spin"];
         refuses(as_nobody(&folder).args(words), "another user's");
         assert_eq!(status(&folder, job.0.id())["mode"], "nap");
@@ -101,7 +90,7 @@ fn another_user_may_not_change_a_job() {
 #[test]
 fn compare_measures_both_modes_of_a_running_job() {
     let folder = Folder::new();
-    let job = Job::start(&folder, "", "loops");
+    let job = start(&folder, "", "loops");
     let out = succeeds(&mut job.gpunap(&folder, "compare --pid PID --seconds 8 --json")).0;
     let (json, report): (Value, _) =
         (serde_json::from_str(&out).unwrap(), status(&folder, job.0.id()));
@@ -117,7 +106,7 @@ fn compare_measures_both_modes_of_a_running_job() {
 #[test]
 fn a_job_gets_its_own_mode_back_when_compare_is_killed() {
     let folder = Folder::new();
-    let mut job = Job::start(&folder, "", "serves");
+    let mut job = start(&folder, "", "serves");
     let mut compare = job.gpunap(&folder, "compare --pid PID --seconds 3600").spawn().unwrap();
     while job.naps(&folder) {
         assert_eq!(compare.try_wait().unwrap(), None);

@@ -105,9 +105,7 @@ fn counters_do_not_fall_when_a_worker_exits_and_their_labels_are_escaped() {
     let folder = Folder::new();
     let (program, script) = (folder.build("jobs", "-DVERSION=13000"), "a\"b\\c\nd");
     fs::write(folder.path(script), r#""$1" serves; echo gone; read _ <&2; true"#).unwrap();
-    let mut preloaded = folder.plain("sh");
-    preloaded.env("LD_PRELOAD", folder.library());
-    for mut command in [folder.gpunap("run sh"), preloaded] {
+    for mut command in folder.both_ways("sh") {
         let (end, keeps_it) = std::io::pipe().unwrap();
         command.args([script, &program]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(end);
         let mut job = command.spawn().unwrap();
