@@ -16,7 +16,7 @@ class Program:
     first_steps: int = 1
     """How many steps it takes to have run every kernel."""
     least_steps: int = 1
-    """A shorter turn would be mostly its start and its end."""
+    """A turn is a multiple of this. Less would be mostly its start and its end, or uneven work."""
     least_turn_s: float = 0.0
     cycle: int = 1
     """After so many steps, it has done all that it does."""
@@ -46,6 +46,8 @@ class Program:
 
 
 VISION = ("torch", "torchvision")
+# OpenMM sorts its atoms on the CPU once in so many steps.
+SORT_EVERY = 251
 PROGRAMS = {
     "decode": Program("decode.start", "tokens", ("torch",), gigabytes=4),
     "resnet-item": Program("resnet.reading_each_step", "steps", VISION, gigabytes=14),
@@ -67,7 +69,9 @@ PROGRAMS = {
     "cupy-fft": Program("spectrum.start", "steps", ("cupy",)),
     "jax": Program("heat.start", "iterations", ("jax",)),
     "jax-ode": Program("lorenz.start", "solutions", ("jax", "diffrax")),
-    "openmm": Program("water.start", "steps", ("openmm",), own_context=True),
+    "openmm": Program(
+        "water.start", "steps", ("openmm",), least_steps=SORT_EVERY, own_context=True
+    ),
     "hashcat": Program(
         "hashcat.start",
         "searches",
@@ -82,6 +86,7 @@ PROGRAMS = {
         "water.on_opencl",
         "steps",
         ("openmm",),
+        least_steps=SORT_EVERY,
         on_opencl=True,
         own_context=True,
         can_block=False,

@@ -3,9 +3,10 @@
 import unittest
 from dataclasses import replace
 
-from catalog import groups
+from catalog import PROGRAMS, groups
 from figures import Accuracy, Figure, accuracy, cpu, live, mean_speed, speed
 from record import Record, Round, Turn
+from turns import sizes
 from verdict import exit_status, is_time_added_close, judge
 
 
@@ -158,3 +159,7 @@ class Targets(unittest.TestCase):
         self.assertEqual(exit_status([good, replace(good, after={})]), 1)
         self.assertEqual(exit_status([good, Record("jax", failure="hung")]), 2)
         self.assertEqual(exit_status([skipped]), 2)
+
+    def test_a_turn_of_openmm_holds_whole_periods_of_its_sorting(self) -> None:
+        for rate, steps in [(100.0, 251), (2000.0, 251), (4000.0, 251), (6000.0, 502)]:
+            self.assertEqual(sizes(PROGRAMS["openmm"], rate, 4.0, 0.08)[1], steps)

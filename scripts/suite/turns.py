@@ -38,7 +38,8 @@ def sizes(
     program: Program, rate: float, seconds: float, turn: float
 ) -> tuple[int, int]:
     """How many rounds to play at that rate, and how many steps in each turn."""
-    steps = max(program.least_steps, round(rate * max(turn, program.least_turn_s)))
+    wanted = rate * max(turn, program.least_turn_s)
+    steps = program.least_steps * max(1, round(wanted / program.least_steps))
     return max(LEAST_ROUNDS, round(seconds * rate / steps)), steps
 
 
