@@ -19,6 +19,8 @@ pub struct Call {
     pub submission: Option<Submission>,
     /// Whether it may take long for work of its own on the CPU, before, between or after its waits.
     pub may_work: bool,
+    /// Whether it waits for an event, and so perhaps for only a part of the queued work.
+    pub is_event: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -29,20 +31,20 @@ pub struct Submission {
 
 impl Call {
     pub fn wait(kind: Kind) -> Self {
-        Self { kind, submission: None, may_work: kind == Kind::Free }
+        Self { kind, submission: None, may_work: kind == Kind::Free, is_event: kind == Kind::Event }
     }
 
     pub fn launch(kernel: usize, grid: [u32; 3]) -> Self {
         let blocks = grid.into_iter().map(u64::from).fold(1, u64::saturating_mul);
         let submission = Some(Submission { name: kernel as u64, blocks });
-        Self { kind: Kind::Launch, submission, may_work: false }
+        Self { submission, ..Self::wait(Kind::Launch) }
     }
 
     /// Whether it waits depends on the memory at its ends, which only the driver knows.
     pub fn copy(bytes: Option<usize>) -> Self {
         let blocks = bytes.map(|bytes| blocks_of_copy(bytes as u64));
         let submission = Some(Submission { name: 1, blocks: blocks.unwrap_or(0) });
-        Self { kind: Kind::Copy, submission, may_work: blocks != Some(0) }
+        Self { submission, may_work: blocks != Some(0), ..Self::wait(Kind::Copy) }
     }
 
     /// Whether it is a wait even if the work is done already.

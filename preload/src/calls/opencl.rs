@@ -12,7 +12,7 @@ pub fn is_driver(path: &CStr) -> bool {
 /// to, its parameters, and its meaning.
 macro_rules! table {
     ($declare:ident) => { $declare! {
-        41 clWaitForEvents(count, events) => Call::wait(Kind::OpenCl);
+        41 clWaitForEvents(count, events) => Call { is_event: true, ..Call::wait(Kind::OpenCl) };
         47 clFinish(queue) => Call::wait(Kind::OpenCl);
         48 clEnqueueReadBuffer(queue, buffer, blocks, offset, bytes, to, count, events, event) => copy(bytes);
         49 clEnqueueWriteBuffer(queue, buffer, blocks, offset, bytes, from, count, events, event) => copy(bytes);

@@ -4,9 +4,12 @@ use gpunap::internals::{Totals, Work};
 use gpunap_report::{Cost, Kind, Way};
 
 /// A block's lateness cannot be seen, but grows with the CPU that it takes on this thread. For each microsecond of
-/// that, PyTorch, JAX and CuPy programs lost the first of these in time, their own cold code included, and a thread of
-/// the driver's took the second. A bare C loop loses about two thirds as much.
-const BLOCK_PER_CPU: (f64, f64) = (6.5, 2.0);
+/// that, PyTorch, JAX and CuPy programs lost the first of these in time, their own cold code included, and took the
+/// second in further CPU, mostly on a thread of the driver's. A bare C loop loses about two thirds as much.
+const BLOCK_PER_CPU: (f64, f64) = (7.5, 2.5);
+
+/// The CPU that a synchronize and a small copy take in any mode, which is no part of their block.
+const OWN_WORK: (f64, f64) = (3.0, 7.0);
 
 /// CPU beyond this is the call's own work, and says nothing of its block.
 const MOST_FOR_BLOCK: f64 = 65.0;
@@ -78,9 +81,10 @@ impl Silent {
     }
 
     /// Only a block that the mode has caused is a saving.
-    pub fn blocked(self, way: Way) -> Option<(Way, Cost)> {
+    pub fn blocked(self, kind: Kind, way: Way) -> Option<(Way, Cost)> {
         let off_core = Some(self.length - self.cpu).filter(|&time| time >= LEAST_BLOCK)?;
-        let cpu = self.cpu.min(MOST_FOR_BLOCK);
+        let own_work = if kind == Kind::Copy { OWN_WORK.1 } else { OWN_WORK.0 };
+        let cpu = self.cpu.clamp(own_work, MOST_FOR_BLOCK) - own_work;
         let [waited, off_core, added, bound] =
             [self.length, off_core - BLOCK_PER_CPU.1 * cpu, BLOCK_PER_CPU.0 * cpu, self.length]
                 .map(|time| time * SECONDS);

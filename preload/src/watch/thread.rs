@@ -222,7 +222,7 @@ impl Thread {
                     let is_alone = way == Way::Blocked && matches!(kind, Kind::Copy | Kind::Free);
                     let length =
                         if is_alone { length.min(now - job.end_copy(now)) } else { length };
-                    Silent { length, ..call }.blocked(way)
+                    Silent { length, ..call }.blocked(kind, way)
                 })
             });
         }
@@ -350,7 +350,7 @@ impl Thread {
             }
         }
         // An event usually has more work behind it, which hides the slowing.
-        let is_event = self.call.as_ref().is_some_and(|it| it.call.kind == Kind::Event);
+        let is_event = self.call.as_ref().is_some_and(|it| it.call.is_event);
         self.brief.nap_as_latency = if is_event { 0.0 } else { watcher.nap_as_latency() };
         watcher.begin(work, origin, self.returned.unwrap_or(self.run.began), now);
         None

@@ -142,6 +142,24 @@ fn a_wait_is_brief_for_longer_where_the_program_has_much_code_to_slow() {
 }
 
 #[test]
+fn a_wait_for_an_event_is_not_kept_brief_by_the_programs_code_in_either_api() {
+    macro_rules! first_row {
+        ($place:literal clWaitForEvents $arguments:tt => $call:expr; $($others:tt)*) => {
+            $call
+        };
+    }
+    for wait in [Call::wait(Kind::Event), calls::opencl::table!(first_row)] {
+        let mut program = Program::default();
+        for _ in 0..200 {
+            program.call(Call::launch(1, [1; 3]), |program| program.pass(4.0));
+            program.call(wait, |program| program.wait_until(program.now() + 100.0));
+            program.pass(500.0);
+        }
+        assert_eq!(program.job.borrowed.get(), 200, "{:?}", wait.kind);
+    }
+}
+
+#[test]
 fn other_modes_and_a_pause_never_sleep_and_still_count() {
     for (mode, is_paused) in [(Mode::Spin, false), (Mode::Block, false), (Mode::Nap, true)] {
         let mut program = Program::new(Settings { mode, ..Settings::default() });
@@ -427,10 +445,17 @@ fn a_target_can_be_set_and_taken_back_while_the_program_runs() {
 
 #[test]
 fn a_block_that_is_hardly_longer_than_its_waking_is_counted_as_a_loss() {
-    // The length and the CPU of two programs' blocks on an H200, and what each was measured to save.
-    for (length, cpu, saved) in [(372.0, 21.0, 167e-6), (88.0, 25.0, -134e-6)] {
+    // The length and the CPU of programs' blocks on two H200 hosts, and what each was measured to save.
+    let (synchronize, copy) = (Call::wait(Kind::Stream), Call::copy(Some(4)));
+    for (call, length, cpu, saved) in [
+        (synchronize, 372.0, 21.0, 167e-6),
+        (copy, 88.0, 25.0, -134e-6),
+        (synchronize, 1652.0, 28.8, 1336e-6),
+        (copy, 79.0, 26.4, -132e-6),
+        (copy, 1117.0, 58.5, 574e-6),
+    ] {
         let mut program = Program::new(Settings { mode: Mode::Block, ..Settings::default() });
-        program.call(Call::wait(Kind::Stream), |program| {
+        program.call(call, |program| {
             program.pass(length);
             program.job.cpu.set(cpu);
         });
