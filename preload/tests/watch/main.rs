@@ -142,6 +142,22 @@ fn a_wait_is_brief_for_longer_where_the_program_has_much_code_to_slow() {
 }
 
 #[test]
+fn costly_naps_at_the_start_do_not_keep_a_thread_that_seldom_waits_spinning() {
+    let mut program = Program { nap: (5.0, 60.0), ..Program::default() };
+    (0..30).for_each(|_| _ = program.step(1, 800.0, STREAM));
+    program.nap = Program::default().nap;
+    let mut request = || {
+        let asleep = program.asleep;
+        program.pass(20e3);
+        program.step(1, 800.0, STREAM);
+        program.asleep > asleep
+    };
+    let slept = Vec::from_iter((0..300).map(|_| request()));
+    // It has learned better after a tenth of a second of waiting.
+    assert!(slept[..10].contains(&false) && !slept[125..].contains(&false), "{slept:?}");
+}
+
+#[test]
 fn a_wait_for_an_event_is_not_kept_brief_by_the_programs_code_in_either_api() {
     macro_rules! first_row {
         ($place:literal clWaitForEvents $arguments:tt => $call:expr; $($others:tt)*) => {
