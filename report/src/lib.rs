@@ -12,9 +12,9 @@ mod verdict;
 pub use estimate::{Estimate, Rate};
 #[cfg(target_os = "linux")]
 pub use ledger::{
-    Cost, Identity, Inbox, Kind, Lease, Ledger, Mark, Mode, Page, Process, SharedLedger, Switches,
-    Throttling, Trial, Way, children_cpu, command_name, cpu_of_process, own_command, own_cpu,
-    tell_uncounted, thread_sleeps,
+    Cost, Identity, Inbox, Kind, Launches, Lease, Ledger, Mark, Mode, Page, Process, SharedLedger,
+    Switches, Throttling, Trial, Way, children_cpu, command_name, cpu_of_process, own_command,
+    own_cpu, tell_uncounted, thread_sleeps,
 };
 #[cfg(target_os = "linux")]
 pub use report::Report;

@@ -132,7 +132,7 @@ impl Thread {
         self.stop_looking(job);
         if let Some(it) = call.submission {
             self.history.submitted(it.name, it.blocks);
-            job.trial().inspect(|trial| trial.launched(it.name));
+            job.trial().inspect(|trial| trial.launched(it.name, self.returned.is_none()));
         }
         let (mut entered, mut cpu_before) = (f64::NAN, None);
         if call.kind != Kind::Launch {

@@ -386,7 +386,7 @@ fn idle_time_counts_neither_as_use_of_the_gpu_nor_as_work() {
     let used = program.job.used.get();
     let trial = &program.job.ledger.trial;
     trial.ask(None);
-    trial.launched(1);
+    trial.launched(1, false);
     let mark = trial.mark().unwrap();
     assert!((0.1..0.103).contains(&used), "{used}");
     assert!(
@@ -481,6 +481,18 @@ fn a_block_that_is_hardly_longer_than_its_waking_is_counted_as_a_loss() {
 }
 
 #[test]
+fn a_comparison_is_told_how_far_each_launch_is_from_a_wait() {
+    let mut program = Program::default();
+    program.job.is_on_trial = true;
+    for _ in 0..10 {
+        program.call(Call::launch(1, [1; 3]), |program| program.pass(4.0));
+        program.step(2, 1e3, STREAM);
+    }
+    let launches = program.job.ledger.trial.take_launches();
+    assert_eq!(launches.iter().map(|it| it.depth).sum::<u32>(), 10);
+}
+
+#[test]
 fn a_wait_that_blocks_by_itself_counts_as_work_once() {
     let mut program = Program::default();
     program.job.is_on_trial = true;
@@ -492,7 +504,7 @@ fn a_wait_that_blocks_by_itself_counts_as_work_once() {
     }
     let trial = &program.job.ledger.trial;
     trial.ask(None);
-    trial.launched(1);
+    trial.launched(1, false);
     assert_eq!(trial.mark().unwrap().working_nanos / 1_000_000, 201);
 }
 

@@ -31,7 +31,7 @@ pub use self::page::{Identity, Page, Process};
 pub use self::shared::SharedLedger;
 pub use self::switches::{Lease, Mode, Switches};
 pub use self::throttle::Throttling;
-pub use self::trial::{Mark, Trial};
+pub use self::trial::{Launches, Mark, Trial};
 pub use self::uncounted::{Inbox, tell_uncounted};
 pub use self::usage::{children_cpu, cpu_of_process, own_cpu, thread_sleeps};
 

@@ -17,7 +17,7 @@ use super::ancestors::own_start;
 use super::{Ledger, Mode, nanos_now};
 
 /// The last byte is the version of the layout.
-const MAGIC: u64 = u64::from_be_bytes(*b"gpunap\x00\x05");
+const MAGIC: u64 = u64::from_be_bytes(*b"gpunap\x00\x06");
 
 /// A ledger, for as long as this process is attached to it. Its forks are attached too.
 pub struct SharedLedger {

@@ -20,10 +20,22 @@ const WRITTEN: u64 = ANY + 2;
 #[repr(C, align(64))]
 pub struct Trial {
     launches: AtomicU64,
+    /// The number of the last launch that followed a wait.
+    after_wait: AtomicU64,
     working_nanos: AtomicU64,
     wanted: AtomicU64,
     mark: [AtomicU64; 3],
+    /// Each holds [`Launches`], with the count in its lower half.
     kernels: [AtomicU64; 1 << KERNEL_BITS],
+}
+
+/// The launches of one kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Launches {
+    /// How many there were.
+    pub count: u32,
+    /// The sum, over them, of the job's launches since its last wait.
+    pub depth: u32,
 }
 
 /// The counts at one launch.
@@ -38,11 +50,15 @@ pub struct Mark {
 }
 
 impl Trial {
-    /// Counts a launch or a copy.
-    pub fn launched(&self, name: u64) {
+    /// Counts a launch or a copy, which may be its thread's first since a wait.
+    pub fn launched(&self, name: u64, follows_wait: bool) {
         let kernel = name.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - KERNEL_BITS);
         let launches = self.launches.fetch_add(1, Relaxed);
-        self.kernels[kernel as usize].fetch_add(1, Relaxed);
+        if follows_wait {
+            self.after_wait.store(launches, Relaxed);
+        }
+        let depth = launches.saturating_sub(self.after_wait.load(Relaxed));
+        self.kernels[kernel as usize].fetch_add(depth << u32::BITS | 1, Relaxed);
         let wanted = self.wanted.load(Relaxed);
         if [kernel, ANY].contains(&wanted)
             && self.wanted.compare_exchange(wanted, WRITING, Acquire, Relaxed).is_ok()
@@ -58,9 +74,10 @@ impl Trial {
         self.working_nanos.fetch_add((seconds * 1e9) as u64, Relaxed);
     }
 
-    /// How often each kernel has been launched since the last call.
-    pub fn take_launches(&self) -> Vec<u64> {
-        self.kernels.iter().map(|count| count.swap(0, Relaxed)).collect()
+    /// Each kernel's launches since the last call.
+    pub fn take_launches(&self) -> Vec<Launches> {
+        let halves = |it: u64| Launches { count: it as u32, depth: (it >> u32::BITS) as u32 };
+        self.kernels.iter().map(|it| halves(it.swap(0, Relaxed))).collect()
     }
 
     /// Asks for a mark at the next launch of the kernel at this place in that list, or of any.
@@ -84,12 +101,24 @@ mod tests {
     #[test]
     fn a_mark_is_made_at_the_next_launch_of_the_chosen_kernel() {
         let trial = &SharedLedger::create("", Mode::Nap).unwrap().trial;
-        let step = || [16, 16, 32, 16].into_iter().for_each(|name| trial.launched(name));
+        let step = || [16, 16, 32, 16].into_iter().for_each(|name| trial.launched(name, false));
         step();
-        trial.ask(trial.take_launches().iter().position(|&count| count == 1));
+        trial.ask(trial.take_launches().iter().position(|it| it.count == 1));
         assert!(trial.mark().is_none());
         step();
         step();
         assert_eq!(trial.mark().unwrap().launches, 6);
+    }
+
+    #[test]
+    fn a_kernels_depth_counts_the_launches_since_the_last_wait() {
+        let trial = &SharedLedger::create("", Mode::Nap).unwrap().trial;
+        for name in [16, 32, 32, 48].repeat(5) {
+            trial.launched(name, name == 16);
+        }
+        let launches = trial.take_launches().into_iter().filter(|it| it.count > 0);
+        let mut found = Vec::from_iter(launches.map(|it| (it.count, it.depth)));
+        found.sort();
+        assert_eq!(found, [(5, 0), (5, 15), (10, 15)]);
     }
 }

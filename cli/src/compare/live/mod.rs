@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use gpunap_report::{Lease, Mark, Mode, Trial, printable};
+use gpunap_report::{Launches, Lease, Mark, Mode, Trial, printable};
 use indicatif::{ProgressBar, ProgressStyle};
 use procfs::process::Process;
 
@@ -67,7 +67,7 @@ impl Subject for Running<'_> {
         is_whole
     }
 
-    fn take_launches(&self) -> Vec<u64> {
+    fn take_launches(&self) -> Vec<Launches> {
         self.trial().take_launches()
     }
 

@@ -2,19 +2,21 @@
 
 use std::cell::{Cell, RefCell};
 
-use gpunap_report::{Mark, Mode};
+use gpunap_report::{Launches, Mark, Mode};
 use rand::rngs::Xoshiro256PlusPlus as Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::finding::Finding;
 use super::turns::{Subject, Turn, Turns, play};
 
-/// Each step launches kernel 0 once and kernel 1 nine times in a burst, waits, and may then be idle.
+/// Each step launches kernel 2 once, kernel 1 eight times in a burst and kernel 0 once, waits, and may then be idle.
 struct Virtual {
     rng: Rng,
     step: f64,
     /// The time of a step under nap, as a share of that under spin.
     slowing: f64,
+    /// The most by which the program's own code delays a step's last launch, as a share of the step.
+    jitter: f64,
     /// The mean time between random arrivals, or zero.
     idle: f64,
     /// So many threads do each step side by side, in so many processes.
@@ -30,7 +32,8 @@ struct Virtual {
     next: (f64, usize),
     counts: Mark,
     cpu: f64,
-    kernels: RefCell<Vec<u64>>,
+    step_began: f64,
+    kernels: RefCell<Vec<Launches>>,
     wanted: Cell<Option<Option<usize>>>,
     mark: Cell<Option<Mark>>,
 }
@@ -41,6 +44,7 @@ impl Virtual {
             rng: Rng::seed_from_u64(seed),
             step,
             slowing,
+            jitter: 0.0,
             idle: 0.0,
             threads: 1.0,
             processes: 1,
@@ -52,7 +56,8 @@ impl Virtual {
             next: (0.0, 0),
             counts: Mark { nanos: 0, launches: 0, working_nanos: 0 },
             cpu: 0.0,
-            kernels: vec![0; 2].into(),
+            step_began: 0.0,
+            kernels: vec![Launches::default(); 3].into(),
             wanted: None.into(),
             mark: None.into(),
         }
@@ -60,22 +65,26 @@ impl Virtual {
 
     fn launch(&mut self) {
         let (time, place) = self.next;
-        let kernel = place.min(1);
+        let kernel = usize::from(place < 9) + usize::from(place == 0);
         self.counts.nanos = (time * 1e9) as u64;
         if self.wanted.get().is_some_and(|wanted| wanted.is_none_or(|it| it == kernel)) {
             self.wanted.set(None);
             self.mark.set(Some(self.counts));
         }
         self.counts.launches += 1;
-        self.kernels.get_mut()[kernel] += 1;
+        self.kernels.get_mut()[kernel].count += 1;
+        self.kernels.get_mut()[kernel].depth += place as u32;
         let mut gap = 1e-3 * self.step;
-        if place == 9 {
+        if place == 8 && self.jitter > 0.0 {
+            gap += self.step * self.rng.random_range(0.0..self.jitter);
+        } else if place == 9 {
             let mode = self.modes[usize::from(self.is_throttled && time < self.switched + 0.1)];
             let (slowing, cores) = if mode == Mode::Nap { (self.slowing, 0.1) } else { (1.0, 1.0) };
             let step = self.step * slowing * self.rng.random_range(0.99..1.01);
             self.counts.working_nanos += (self.threads * step * 1e9) as u64;
             self.cpu += self.threads * cores * step;
-            gap = step - 9.0 * gap - self.idle * self.rng.random::<f64>().ln();
+            self.step_began += step - self.idle * self.rng.random::<f64>().ln();
+            gap = self.step_began - time;
         }
         self.next = (time + gap, (place + 1) % 10);
     }
@@ -98,14 +107,15 @@ impl Subject for Virtual {
         let is_stopped = (self.now..self.now + time).contains(&self.stopped_at);
         let stop = f64::from(is_stopped);
         (self.now, self.next.0) = (self.now + time + stop, self.next.0 + stop);
+        self.step_began += stop;
         while self.next.0 < self.now {
             self.launch();
         }
         !is_stopped
     }
 
-    fn take_launches(&self) -> Vec<u64> {
-        self.kernels.replace(vec![0; 2])
+    fn take_launches(&self) -> Vec<Launches> {
+        self.kernels.replace(vec![Launches::default(); 3])
     }
 
     fn ask(&self, kernel: Option<usize>) {
@@ -147,6 +157,11 @@ fn a_change_is_found_whether_steps_are_short_or_as_long_as_a_turn() {
     for step in [0.002, 0.055, 0.13] {
         assert_measured(|seed| Virtual::new(seed, step, 1.005));
     }
+}
+
+#[test]
+fn jitter_in_code_that_runs_ahead_of_the_gpu_is_not_taken_for_noise_in_the_speed() {
+    assert_measured(|seed| Virtual { jitter: 0.3, ..Virtual::new(seed, 0.055, 1.005) });
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Switching a job between spin and nap, and what each turn measured. Times are seconds.
 
-use gpunap_report::{Mark, Mode};
+use gpunap_report::{Launches, Mark, Mode};
 
 /// The two sides of a round.
 pub const MODES: [Mode; 2] = [Mode::Spin, Mode::Nap];
@@ -31,7 +31,7 @@ pub trait Subject {
     /// Keeps the job in a mode for so long. Returns whether it has been in the comparison ever since the last call.
     fn hold(&mut self, mode: Mode, time: f64) -> bool;
     /// See [`gpunap_report::Trial`].
-    fn take_launches(&self) -> Vec<u64>;
+    fn take_launches(&self) -> Vec<Launches>;
     fn ask(&self, kernel: Option<usize>);
     fn mark(&self) -> Option<Mark>;
     /// Its CPU time so far, and the time that its threads have been kept from running.
@@ -108,14 +108,20 @@ impl<S: Subject> Play<'_, S> {
 }
 
 /// The kernel that most likely comes once in a step: the rarest of those that are never absent for long or, if steps
-/// are long, of those that came three times.
-fn once_a_step(slices: &[Vec<u64>]) -> Option<(usize, u64)> {
-    let counts = |kernel: usize| slices.iter().map(move |slice| slice[kernel]);
-    let kernels = (0..slices.first()?.len())
-        .map(|kernel| (kernel, counts(kernel).fold(0, u64::saturating_add)));
-    kernels
-        .filter(|it| it.1 >= 3)
-        .min_by_key(|&(kernel, all)| (counts(kernel).any(|it| it == 0), all))
+/// are long, of those that came three times. This gives the number of steps with it.
+///
+/// Among equals it is the one soonest after a wait. That keeps the GPU's time, where a later one has the jitter of all
+/// the code before it. The survey begins and ends within a step, so the counts of equals differ by one.
+fn once_a_step(slices: &[Vec<Launches>]) -> Option<(usize, u64)> {
+    let kernels = (0..slices.first()?.len()).filter_map(|kernel| {
+        let each = || slices.iter().map(|slice| slice[kernel]);
+        let sum = |figure: fn(Launches) -> u32| each().map(figure).map(u64::from).sum::<u64>();
+        let (count, is_ever_absent) = (sum(|it| it.count), each().any(|it| it.count == 0));
+        (count >= 3).then(|| ((is_ever_absent, count), sum(|it| it.depth) / count, kernel))
+    });
+    let ((is_ever_absent, steps), ..) = kernels.clone().min()?;
+    let equals = kernels.filter(|it| it.0 <= (is_ever_absent, steps + 1));
+    equals.min_by_key(|it| it.1).map(|(.., kernel)| (kernel, steps))
 }
 
 /// Plays rounds for so long. `nap_first` is tossed for each.
@@ -138,7 +144,7 @@ pub fn play(job: &mut impl Subject, seconds: f64, mut nap_first: impl FnMut() ->
         (job.held_back() - before) / (survey / 2.0)
     });
     let (step, is_short_of_cpu) = (once_a_step(&slices), held_back > SHORT_OF_CPU);
-    let launches = slices.iter().flatten().map(|&count| count as f64).sum::<f64>();
+    let launches = slices.iter().flatten().map(|it| f64::from(it.count)).sum::<f64>();
     let launches_a_step = step.map(|(_, steps)| launches / steps as f64);
 
     let (lead_in, length) = if is_short_of_cpu { LONG_TURN } else { (0.0, TURN) };
