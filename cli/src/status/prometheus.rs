@@ -24,7 +24,7 @@ const METRICS: [Metric; 7] = [
         |_, report| Some(report.gpu_time()),
     ),
     ("throttled_seconds_total", "Time held back by a CPU quota, summed over cores.", |job, _| {
-        job.throttled().map(|time| time.as_secs_f64())
+        job.ledger().throttling.time().map(|time| time.as_secs_f64())
     }),
     ("napping", "1 in the mode nap, and 0 in any other.", |_, report| {
         Some((report.mode == Mode::Nap).into())
