@@ -1,6 +1,7 @@
 //! On Windows, what is submitted may start only at a query. The stand-in counts what is held back so, and
 //! there must be none whenever gpunap passes time or leaves work to run.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use cudarc::driver::{CudaContext, result};
@@ -10,6 +11,7 @@ use gpunap_standin::{in_own_process, uses_real_gpu};
 use crate::cuda::Cuda;
 use crate::cuda_only::standin_count;
 use crate::future::block_on;
+use crate::scripted::{Script, launch, wait_cold};
 use crate::{Backend, MS};
 
 fn on_the_stand_in(body: impl FnOnce()) {
@@ -23,7 +25,7 @@ fn batched() -> u64 {
 }
 
 /// Real time, in which sleeps end on time. On a coarse timer a waiter hands its waits over, and so has
-/// nothing to warm up for.
+/// no sleeps to check.
 #[derive(Default)]
 struct Punctual(SystemClock);
 
@@ -38,9 +40,9 @@ impl Clock for Punctual {
     }
 }
 
-struct Strict(Punctual);
+struct Strict<C>(C);
 
-impl Clock for Strict {
+impl<C: Clock> Clock for Strict<C> {
     fn now(&self) -> Duration {
         self.0.now()
     }
@@ -84,17 +86,20 @@ fn a_wait_flushes_the_event_that_it_polls() {
 #[test]
 fn a_wait_flushes_its_timer_alarm_and_warm_up() {
     on_the_stand_in(|| {
-        let (device, mut waiter) = (Cuda::new(), strict());
+        // In real time, it is up to the host whether a warm-up pays.
+        let (device, script) = (Arc::new(Cuda::new()), Script::default());
+        let builder = || Waiter::builder().clock(Strict(script.clone()));
+        wait_cold(&device, &script, builder());
+        assert_eq!(batched(), 0);
+        assert!(standin_count(c"standin_memsets") > 0);
+
+        // Long work of a new kind is left to an alarm.
+        let mut waiter = builder().build().unwrap();
         let _never_blocks = waiter.canceller();
-        let has_done_all = (0..500_u64).any(|wait| {
-            // Long work of a new kind is left to an alarm.
-            let (key, run_time) = if wait % 20 == 0 { (wait, 150 * MS) } else { (1, 10 * MS) };
-            device.launch(run_time);
-            device.wait_with(&mut waiter, WaitOptions::new().key(key)).unwrap();
-            assert_eq!(batched(), 0);
-            standin_count(c"standin_memsets") > 0 && waiter.stats().total().blocked() > 0
-        });
-        assert!(has_done_all);
+        launch(&device, &script, 50 * MS);
+        device.wait(&mut waiter).unwrap();
+        assert_eq!(batched(), 0);
+        assert!(waiter.stats().total().blocked() > 0);
     });
 }
 

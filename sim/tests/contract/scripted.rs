@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use gpunap::{Canceller, Clock, WaitOptions, Waiter, from_fn};
+use gpunap::{Builder, Canceller, Clock, WaitOptions, Waiter, from_fn};
 use gpunap_standin::{in_own_process, uses_real_gpu};
 
 use crate::cuda::Cuda;
@@ -24,7 +24,7 @@ struct State {
 }
 
 #[derive(Clone, Default)]
-struct Script(Arc<Mutex<State>>);
+pub struct Script(Arc<Mutex<State>>);
 
 impl Script {
     fn after(&self, delay: Duration, action: impl FnOnce() + Send + 'static) {
@@ -42,9 +42,13 @@ impl Script {
         now
     }
 
-    /// A waiter that has learned this run time under the key 1, from work that no driver knows of.
-    fn trained(&self, run_time: Duration, warm_up: bool) -> Waiter {
-        let mut waiter = Waiter::builder().clock(self.clone()).warm_up(warm_up).build().unwrap();
+    fn waiter(&self) -> Builder {
+        Waiter::builder().clock(self.clone())
+    }
+
+    /// A waiter on this clock that has learned this run time under the key 1, from work that no driver knows of.
+    fn trained(&self, builder: Builder, run_time: Duration) -> Waiter {
+        let mut waiter = builder.build().unwrap();
         for _ in 0..100 {
             let end = self.pass(Duration::ZERO) + run_time;
             waiter.wait_with(from_fn(|| self.pass(Duration::ZERO) >= end), keyed()).unwrap();
@@ -75,7 +79,7 @@ fn keyed() -> WaitOptions<'static> {
 }
 
 /// Launches work that ends after this much virtual time.
-fn launch(device: &Arc<Cuda>, script: &Script, run_time: Duration) {
+pub fn launch(device: &Arc<Cuda>, script: &Script, run_time: Duration) {
     device.launch_held();
     let device = device.clone();
     script.after(run_time, move || device.release());
@@ -84,10 +88,15 @@ fn launch(device: &Arc<Cuda>, script: &Script, run_time: Duration) {
 /// One long wait, before whose end a warm-up pays.
 pub fn wait_with_a_cold_core(device: &Arc<Cuda>, warm_up: bool) {
     let script = Script::default();
-    let mut waiter = script.trained(50 * MS, warm_up);
+    wait_cold(device, &script, script.waiter().warm_up(warm_up));
+}
+
+/// The same, for a builder whose clock goes by the script.
+pub fn wait_cold(device: &Arc<Cuda>, script: &Script, builder: Builder) {
+    let mut waiter = script.trained(builder, 50 * MS);
     // Under a percentile, a waiter never blocks.
     waiter.set_target(Some(MS), Some(99.0)).unwrap();
-    launch(device, &script, 50 * MS);
+    launch(device, script, 50 * MS);
     device.wait_with(&mut waiter, keyed()).unwrap();
     assert!(device.is_finished());
 }
@@ -112,7 +121,7 @@ fn a_long_first_wait_with_a_timeout_or_a_canceller_or_as_a_future_is_ended_by_an
     in_own_process(|| {
         for way in 0..3 {
             let (device, script) = (Arc::new(Cuda::new()), Script::default());
-            let mut waiter = Waiter::builder().clock(script.clone()).build().unwrap();
+            let mut waiter = script.waiter().build().unwrap();
             let _canceller = (way == 1).then(|| waiter.canceller());
             launch(&device, &script, 50 * MS);
             match way {
@@ -131,7 +140,7 @@ fn a_late_hand_over_does_not_wait_for_work_that_was_added_during_the_wait() {
     in_own_process(|| {
         let (device, script) = (Cuda::new(), Script::default());
         let (added, mut waiter) =
-            (Arc::new(Cuda::on(device.stream.clone())), script.trained(MS / 5, true));
+            (Arc::new(Cuda::on(device.stream.clone())), script.trained(script.waiter(), MS / 5));
         let adding = added.clone();
         device.launch_held();
         script.after(MS / 10, move || adding.launch_held());
