@@ -25,25 +25,27 @@ impl Brief {
         Self { classes: 0, nap_as_latency: 0.0, last_ended: 0.0, unchecked: 0.0 };
 
     /// How long to leave a wait alone.
-    pub fn delay(&self, key: u64, began: f64) -> f64 {
+    pub fn delay(&self, key: u64, is_event: bool, began: f64) -> f64 {
         if self.classes & bit(key) == 0 || self.unchecked > RECHECK {
             0.0
         } else {
-            self.limit(began)
+            self.limit(is_event, began)
         }
     }
 
-    pub fn note(&mut self, key: u64, began: f64, ended: f64) {
-        let is_brief = ended - began < self.limit(began);
+    pub fn note(&mut self, key: u64, is_event: bool, began: f64, ended: f64) {
+        let is_brief = ended - began < self.limit(is_event, began);
         self.classes = if is_brief { self.classes | bit(key) } else { self.classes & !bit(key) };
         let spun = if is_brief { ended - began } else { 0.0 };
         self.unchecked = if self.unchecked > RECHECK { 0.0 } else { self.unchecked + spun };
         self.last_ended = ended;
     }
 
-    /// A thread that runs little code between its waits has little to slow.
-    fn limit(&self, began: f64) -> f64 {
-        (SLOWING * self.nap_as_latency).min(began - self.last_ended).max(ALWAYS_BRIEF)
+    /// A thread that runs little code between its waits has little to slow. An event usually has more work behind
+    /// it, which hides the slowing.
+    fn limit(&self, is_event: bool, began: f64) -> f64 {
+        let slowing = if is_event { 0.0 } else { SLOWING * self.nap_as_latency };
+        slowing.min(began - self.last_ended).max(ALWAYS_BRIEF)
     }
 }
 

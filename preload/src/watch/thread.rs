@@ -308,7 +308,8 @@ impl Thread {
         let is_stall = self.is_stall();
         self.call.iter_mut().for_each(|it| it.is_stalled |= is_stall);
         let key = self.work(is_stall).0.key;
-        let delay = if is_stall { 0.0 } else { self.brief.delay(key, self.run.began) };
+        let delay =
+            if is_stall { 0.0 } else { self.brief.delay(key, self.is_event(), self.run.began) };
         self.usage.ran(job.trial(), || job.thread_cpu());
         let plan_at = self.run.began + delay;
         self.wait = Some(Wait {
@@ -323,6 +324,10 @@ impl Thread {
 
     fn is_stall(&self) -> bool {
         self.run.is_yields() && self.call.as_ref().is_some_and(|it| it.call.submission.is_some())
+    }
+
+    fn is_event(&self) -> bool {
+        self.call.as_ref().is_some_and(|it| it.call.is_event)
     }
 
     #[inline(never)]
@@ -349,9 +354,7 @@ impl Thread {
                 return Some(sleep);
             }
         }
-        // An event usually has more work behind it, which hides the slowing.
-        let is_event = self.call.as_ref().is_some_and(|it| it.call.is_event);
-        self.brief.nap_as_latency = if is_event { 0.0 } else { watcher.nap_as_latency() };
+        self.brief.nap_as_latency = watcher.nap_as_latency();
         watcher.begin(work, origin, self.returned.unwrap_or(self.run.began), now);
         None
     }
@@ -397,7 +400,7 @@ impl Thread {
         let Some(Wait { key, kind, mut seat, mut tally, .. }) = self.wait.take() else { return };
         let Run { began, missed, left: ended, .. } = self.run;
         tally.waited = ended - began;
-        self.brief.note(key, began, ended);
+        self.brief.note(key, self.is_event(), began, ended);
         // Such a loop also runs while the GPU is idle.
         let is_for_gpu = !self.may_never_end();
         let working = if is_for_gpu { tally.waited } else { 0.0 };

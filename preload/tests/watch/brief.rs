@@ -61,3 +61,14 @@ fn a_wait_for_an_event_is_not_kept_brief_by_the_programs_code_in_either_api() {
         assert_eq!(program.job.borrowed.get(), 200, "{:?}", wait.kind);
     }
 }
+
+#[test]
+fn a_wait_for_an_event_leaves_the_threads_other_waits_brief() {
+    let mut program = Program::default();
+    for kind in [Some(Kind::Event), STREAM].repeat(200) {
+        program.step(1, 100.0, kind);
+        program.pass(500.0);
+    }
+    let borrowed = program.job.borrowed.get();
+    assert!((200..220).contains(&borrowed), "{borrowed}");
+}
