@@ -8,6 +8,9 @@ use gpunap::internals::ALWAYS_BRIEF;
 /// The slowing of the program's code, in naps' CPU.
 const SLOWING: f64 = 3.0;
 
+/// No longer wait is brief. It has room for a long sleep, whose slowing the engine measures and weighs itself.
+const NEVER_BRIEF: f64 = 400.0;
+
 /// After brief waits of this long in all, one goes to the engine anyway, which keeps the cost of a nap up to date.
 const RECHECK: f64 = 10e3;
 
@@ -45,7 +48,7 @@ impl Brief {
     /// it, which hides the slowing.
     fn limit(&self, is_event: bool, began: f64) -> f64 {
         let slowing = if is_event { 0.0 } else { SLOWING * self.nap_as_latency };
-        slowing.min(began - self.last_ended).max(ALWAYS_BRIEF)
+        slowing.min(began - self.last_ended).clamp(ALWAYS_BRIEF, NEVER_BRIEF)
     }
 }
 

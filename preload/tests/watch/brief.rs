@@ -28,20 +28,30 @@ fn a_wait_is_brief_for_longer_where_the_program_has_much_code_to_slow() {
     assert!(little == 200 && much < 20, "{little} {much}");
 }
 
-#[test]
-fn costly_naps_at_the_start_do_not_keep_a_thread_that_seldom_waits_spinning() {
+/// Whether each request of a mostly idle server sleeps, after a start at which naps were costly.
+fn after_a_crowded_start(length: f64, requests: usize) -> Vec<bool> {
     let mut program = Program { nap: (5.0, 60.0), ..Program::default() };
-    (0..30).for_each(|_| _ = program.step(1, 800.0, STREAM));
+    (0..30).for_each(|_| _ = program.step(1, length, STREAM));
     program.nap = Program::default().nap;
     let mut request = || {
         let asleep = program.asleep;
         program.pass(20e3);
-        program.step(1, 800.0, STREAM);
+        program.step(1, length, STREAM);
         program.asleep > asleep
     };
-    let slept = Vec::from_iter((0..300).map(|_| request()));
-    // It has learned better after a tenth of a second of waiting.
-    assert!(slept[..10].contains(&false) && !slept[125..].contains(&false), "{slept:?}");
+    Vec::from_iter((0..requests).map(|_| request()))
+}
+
+#[test]
+fn a_long_wait_is_never_brief_whatever_a_nap_costs() {
+    assert_eq!(after_a_crowded_start(800.0, 300), [true; 300]);
+}
+
+#[test]
+fn costly_naps_at_the_start_do_not_keep_shorter_waits_spinning() {
+    let slept = after_a_crowded_start(300.0, 1000);
+    // It has learned better after 0.15 s of waiting.
+    assert!(slept[..10].contains(&false) && !slept[500..].contains(&false));
 }
 
 #[test]
