@@ -44,7 +44,8 @@ fn the_verdict_names_the_gain_or_the_cause_and_the_remedy() {
     ] {
         let text = job(cpu, 1, &calls).to_string();
         assert!(text.lines().next().unwrap().contains(verdict) && text.contains(remedy), "{text}");
-        assert_eq!(text.replace("--pid", "").contains("--"), remedy.starts_with("--"), "{text}");
+        let names_an_option = text.replace("compare --", "").contains("--");
+        assert_eq!(names_an_option, remedy.starts_with("--"), "{text}");
     }
 }
 
@@ -80,6 +81,15 @@ fn a_mostly_idle_job_is_judged_by_the_time_in_which_it_used_the_gpu() {
     let text = report.to_string();
     assert!(text.contains("added about 5.0%") && text.contains("compare --pid"), "{text}");
     assert!(!text.contains("at most"), "{text}");
+}
+
+#[test]
+fn inferred_figures_are_called_so_and_lead_to_a_comparison_that_takes_the_mode_block() {
+    for way in [Way::Blocked, Way::Polled] {
+        let text = job(1.0, 1, &[(Kind::Stream, way, slept(9.0, 0.1).2)]).to_string();
+        let says = ["inferred", "compare -- COMMAND"].map(|words| text.contains(words));
+        assert_eq!(says, [way == Way::Blocked; 2], "{text}");
+    }
 }
 
 #[test]

@@ -57,7 +57,14 @@ impl Report {
                 "  throttled  {time:>9}  by its cgroup's CPU quota, summed over the cores"
             )?;
         }
-        if total.added > 0.0 {
+        if self.sum(|entry| entry.way == Way::Blocked).calls > 0 {
+            writeln!(
+                f,
+                "In the mode block, CPU saved and time added are inferred. They leave out what cannot be seen of a block,\n\
+                 and can be far too good where waits are short. `gpunap compare -- COMMAND` measures both, and so does\n\
+                 `gpunap compare --pid` for a job in the mode nap."
+            )?;
+        } else if total.added > 0.0 {
             writeln!(
                 f,
                 "Time added is estimated from the waits. It leaves out most of what sleeping does to the program's\n\
