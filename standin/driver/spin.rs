@@ -21,7 +21,7 @@ pub fn until(way: Way, mut is_done: impl FnMut() -> bool) -> bool {
     let (mut opened, mut read, mut has_slept) = ([0; 2], [0; 2], way == Way::Block);
     let reads_clock = is_seen && matches!(way, Way::Clock | Way::ClockAndYield);
     let yields = is_seen && matches!(way, Way::Yield | Way::ClockAndYield);
-    let (mut sleeps, mut query_at) = (system::sleeps(), now() + BETWEEN_QUERIES);
+    let (mut before, mut query_at) = (system::switches_and_faults(), now() + BETWEEN_QUERIES);
     if reads_clock {
         system::read_clock(&mut opened);
     }
@@ -36,11 +36,13 @@ pub fn until(way: Way, mut is_done: impl FnMut() -> bool) -> bool {
             std::thread::sleep(BETWEEN_QUERIES);
         }
         if now() >= query_at {
-            has_slept |= system::sleeps() > sleeps;
+            // A fault on a page that the system has taken away also gives up the core.
+            let (switches, faults) = system::switches_and_faults();
+            has_slept |= switches > before.0 && faults == before.1;
             if is_done() {
                 return !has_slept;
             }
-            (sleeps, query_at) = (system::sleeps(), now() + BETWEEN_QUERIES);
+            (before, query_at) = (system::switches_and_faults(), now() + BETWEEN_QUERIES);
         }
     }
 }
@@ -55,8 +57,9 @@ mod system {
 
     const MONOTONIC_RAW: i32 = 4;
     const OF_THREAD: i32 = 1;
-    /// The word of a `struct rusage` that counts voluntary switches.
-    const SLEEPS: usize = 16;
+    /// The words of a `struct rusage` that count voluntary switches, and minor and major faults.
+    const SWITCHES: usize = 16;
+    const FAULTS: [usize; 2] = [8, 9];
 
     type ReadClock = unsafe extern "C" fn(i32, &mut [i64; 2]) -> i32;
 
@@ -80,10 +83,10 @@ mod system {
         Duration::new(time[0] as u64, time[1] as u32)
     }
 
-    pub fn sleeps() -> i64 {
+    pub fn switches_and_faults() -> (i64, i64) {
         let mut usage = [0; 18];
         getrusage(OF_THREAD, &mut usage);
-        usage[SLEEPS]
+        (usage[SWITCHES], usage[FAULTS[0]] + usage[FAULTS[1]])
     }
 }
 
@@ -99,7 +102,7 @@ mod system {
         START.elapsed()
     }
 
-    pub fn sleeps() -> i64 {
-        0
+    pub fn switches_and_faults() -> (i64, i64) {
+        (0, 0)
     }
 }

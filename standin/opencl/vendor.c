@@ -9,9 +9,10 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/time.h>
 #include <time.h>
+
+#include "../include/slept.h"
 
 typedef void (*Callback)(void *, int, void *);
 
@@ -23,21 +24,18 @@ static long now(void) {
   return time.tv_sec * 1000000 + time.tv_usec;
 }
 
-static long sleeps(void) {
-  struct rusage usage;
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
-}
-
 static int spin(int yields) {
   struct timespec opened, read;
-  const long before = sleeps();
+  struct rusage usage;
+  int slept = 0;
+  getrusage(RUSAGE_THREAD, &usage);
   if (!yields) clock_gettime(CLOCK_MONOTONIC_RAW, &opened);
-  while (now() < ends_at) {
+  for (long time, checked = now(); (time = now()) < ends_at;) {
+    if (time > checked + 100) slept |= has_slept(&usage), checked = time;
     if (yields) sched_yield(), clock_gettime(CLOCK_MONOTONIC_RAW, &opened);
     clock_gettime(CLOCK_MONOTONIC_RAW, &read);
   }
-  spun += sleeps() == before;
+  spun += !slept && !has_slept(&usage);
   return 0;
 }
 

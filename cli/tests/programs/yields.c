@@ -1,10 +1,11 @@
-/* Yields for 300 ms, after working for the given number of microseconds each time. It prints how often it slept. */
+/* Yields for 300 ms, after working for the given number of microseconds each time. It prints whether it slept. */
 #define _GNU_SOURCE
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <time.h>
+
+#include "slept.h"
 
 static double now(void) {
   struct timespec time;
@@ -14,10 +15,12 @@ static double now(void) {
 
 int main(int count, char **arguments) {
   const double work = count > 1 ? atof(arguments[1]) : 0, end = now() + 300e3;
-  struct rusage before, after;
-  getrusage(RUSAGE_THREAD, &before);
-  for (double time; (time = now()) < end; sched_yield())
+  struct rusage usage;
+  int slept = 0;
+  getrusage(RUSAGE_THREAD, &usage);
+  for (double time, checked = now(); (time = now()) < end; sched_yield()) {
     while (work > 0 && now() < time + work) continue;
-  getrusage(RUSAGE_THREAD, &after);
-  printf("%ld\n", after.ru_nvcsw - before.ru_nvcsw);
+    if (time > checked + 5e3) slept |= has_slept(&usage), checked = time;
+  }
+  printf("%d\n", slept || has_slept(&usage));
 }
