@@ -44,7 +44,7 @@ fn the_verdict_names_the_gain_or_the_cause_and_the_remedy() {
     ] {
         let text = job(cpu, 1, &calls).to_string();
         assert!(text.lines().next().unwrap().contains(verdict) && text.contains(remedy), "{text}");
-        let names_an_option = text.replace("compare --", "").contains("--");
+        let names_an_option = text.replace("--pid", "").replace("-- COMMAND", "").contains("--");
         assert_eq!(names_an_option, remedy.starts_with("--"), "{text}");
     }
 }
